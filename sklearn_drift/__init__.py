@@ -1,0 +1,71 @@
+"""scikit-learn estimators that train a model not to lean on a known shortcut."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from ._logistic import OffsetLogisticRegression
+    from .algorithms import (
+        ConfidenceRegularizedClassifier,
+        LearnedMixinClassifier,
+        RemoveBiasedClassifier,
+        ResidualFitClassifier,
+        ReweightClassifier,
+    )
+    from .bias import (
+        CBOW,
+        BiasModel,
+        BiasProduct,
+        ColumnsOnly,
+        Handcrafted,
+        HypothesisOnly,
+        TermsOnly,
+        WeakLearner,
+        WordOverlap,
+    )
+    from .feature_extraction import BiasedFeatureExtractor, HypothesisExtractor
+    from .neural import ESIM, BertNLI, DecomposableAttention
+
+__all__ = [
+    "CBOW",
+    "ESIM",
+    "BertNLI",
+    "BiasModel",
+    "BiasProduct",
+    "BiasedFeatureExtractor",
+    "ColumnsOnly",
+    "ConfidenceRegularizedClassifier",
+    "DecomposableAttention",
+    "Handcrafted",
+    "HypothesisExtractor",
+    "HypothesisOnly",
+    "LearnedMixinClassifier",
+    "OffsetLogisticRegression",
+    "RemoveBiasedClassifier",
+    "ResidualFitClassifier",
+    "ReweightClassifier",
+    "TermsOnly",
+    "WeakLearner",
+    "WordOverlap",
+]
+
+_SUBPACKAGES = ("datasets", "exceptions", "feature_extraction", "inspection", "metrics")
+# Searched in order, so that torch is imported only for a name that needs it.
+_HOMES = ("_logistic", "algorithms", "feature_extraction", "bias", "neural")
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBPACKAGES:
+        return import_module(f"{__name__}.{name}")
+    if name in __all__:
+        for home in _HOMES:
+            module = import_module(f"{__name__}.{home}")
+            if hasattr(module, name):
+                return getattr(module, name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_SUBPACKAGES, "__version__"]

@@ -1,0 +1,71 @@
+"""What every estimator here shares: stable pickles, and fits that succeed whole or not at all."""
+
+import functools
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any, Self, TypeVar, cast
+
+from sklearn.base import BaseEstimator
+
+from .persistence import FORMAT_VERSION, restore
+
+_PUBLIC_MODULES = (
+    "sklearn_drift",
+    "sklearn_drift.feature_extraction",
+    "sklearn_drift.metrics",
+    "sklearn_drift.inspection",
+)
+
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
+
+def _public_path(cls: type) -> str | None:
+    if cls.__module__.startswith("sklearn_drift."):
+        for module in _PUBLIC_MODULES:
+            if getattr(import_module(module), cls.__name__, None) is cls:
+                return f"{module}:{cls.__name__}"
+    return None
+
+
+class PublicPickleMixin:
+    """Pickle by public path and format version, so that private modules can move."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        kind = _public_path(type(self)) or type(self)
+        return restore, (kind, FORMAT_VERSION), self.__getstate__()
+
+
+class Estimator(PublicPickleMixin, BaseEstimator):
+    """Base of every estimator in the library."""
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, nested ones too, as ``name__parameter``."""
+        current = self.get_params(deep=False) | params
+        for key in params:
+            name, nested, _ = key.partition("__")
+            if nested and name in current and current[name] is None:
+                raise ValueError(
+                    f"Cannot set {key!r} while {name}=None. A nested parameter needs an explicit "
+                    f"estimator: write {type(self).__name__}({name}={self._default_code(name)})."
+                )
+        return super().set_params(**params)
+
+    def _default_code(self, name: str) -> str:
+        """The code that spells out what ``name=None`` stands for."""
+        return "..."
+
+
+def all_or_nothing(fit: _Method) -> _Method:
+    """Put an estimator's attributes back if ``fit`` raises, Ctrl-C included."""
+
+    @functools.wraps(fit)
+    def guarded(self: Any, *args: Any, **kwargs: Any) -> Any:
+        before = dict(vars(self))
+        try:
+            return fit(self, *args, **kwargs)
+        except BaseException:
+            vars(self).clear()
+            vars(self).update(before)
+            raise
+
+    return cast(_Method, guarded)

@@ -1,0 +1,154 @@
+"""Checks of labels, weights, offsets and settings, made before any training."""
+
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import _safe_indexing, check_array, check_scalar, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+
+
+def n_rows(X: Any) -> int:
+    """Count the rows of ``X`` without looking inside them."""
+    if isinstance(X, str | bytes):
+        raise ValueError(
+            'X is a single string. Pass a list of rows, such as ["a text", ...] or '
+            '[("a premise", "a hypothesis"), ...].'
+        )
+    if getattr(X, "shape", None):
+        return X.shape[0]
+    if isinstance(X, dict):
+        raise ValueError(
+            "X is a dict, which scikit-learn cannot split into rows. Pass pandas.DataFrame(X), "
+            "or skorch.helper.SliceDict(**X) for a skorch net."
+        )
+    if hasattr(X, "__len__"):
+        return len(X)
+    if hasattr(X, "__array__"):
+        return len(np.asarray(X))
+    raise ValueError(f"X must be a list, an array or a frame of rows, not {type(X).__name__}.")
+
+
+def take_rows(X: Any, rows: np.ndarray) -> Any:
+    """Select rows by position, keeping the type of ``X`` where it can be indexed."""
+    if hasattr(type(X), "features") and hasattr(X, "select"):  # a Hugging Face data set
+        return X.select(rows)
+    if hasattr(X, "tocsr") and X.format not in ("csr", "csc"):
+        X = X.tocsr()
+    elif not hasattr(X, "__getitem__"):
+        X = np.asarray(X)
+    return _safe_indexing(X, rows)
+
+
+def check_same_length(n_samples: int, values: Any, name: str, of: str = "X") -> None:
+    if n_rows(values) != n_samples:
+        raise ValueError(
+            f"{of} and {name} have inconsistent numbers of samples: "
+            f"{of} has {n_samples} rows and {name} has {n_rows(values)}."
+        )
+
+
+def check_labels(y: Any, n_samples: int, name: str = "y", of: str = "X") -> np.ndarray:
+    """Return ``y`` as a 1-D array with one label, of one type, for each row."""
+    if y is None:
+        raise ValueError(f"fit requires {name} to be passed, but the target {name} is None.")
+    # numpy would turn a NaN in a list of names into the label "nan".
+    cells = np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
+    cells = column_or_1d(cells, warn=True)
+    check_same_length(n_samples, cells, name, of)
+    missing = np.flatnonzero(pd.isna(cells))
+    if len(missing):
+        raise ValueError(
+            f"Input {name} contains NaN: the label of row {missing[0]} is missing "
+            f"({len(missing)} in all). Drop the rows that have no label."
+        )
+    if cells.dtype == object:
+        named = np.array([isinstance(cell, str) for cell in cells])
+        if named.any() and not named.all():
+            raise ValueError(
+                f"{name} mixes names and numbers: row {named.argmax()} is "
+                f"{cells[named.argmax()]!r} and row {named.argmin()} is {cells[named.argmin()]!r}."
+            )
+        if not named.any():
+            cells = np.array(cells.tolist())
+    check_classification_targets(cells)
+    return cells
+
+
+def check_classes(y: np.ndarray) -> np.ndarray:
+    """Return the sorted classes of ``y``, of which training needs two."""
+    classes = np.unique(y)
+    if len(classes) == 0:
+        raise ValueError("There is nothing to fit: X has 0 samples.")
+    if len(classes) == 1:
+        raise ValueError(
+            f"Training needs at least two classes, but y has one class: {classes.tolist()[0]!r}."
+        )
+    return classes
+
+
+def encode_labels(y: np.ndarray, classes: np.ndarray, name: str = "y") -> np.ndarray:
+    """Return the position in ``classes`` of each label."""
+    positions = {label: position for position, label in enumerate(classes.tolist())}
+    try:
+        return np.array([positions[label] for label in y.tolist()], dtype=np.int64)
+    except KeyError as unknown:
+        raise ValueError(
+            f"{name} has the label {unknown}, which is not among the classes {classes.tolist()}."
+        ) from None
+
+
+def check_weights(weights: Any, n_samples: int, name: str = "sample_weight") -> np.ndarray | None:
+    if weights is None:
+        return None
+    if isinstance(weights, Real):
+        weights = np.full(n_samples, weights)
+    weights = check_array(weights, ensure_2d=False, dtype=np.float64, input_name=name)
+    if weights.shape != (n_samples,):
+        raise ValueError(f"{name} has shape {weights.shape}, expected ({n_samples},).")
+    if (weights < 0).any():
+        raise ValueError(f"Negative values in {name}: row {weights.argmin()} is {weights.min()}.")
+    if not weights.any():
+        raise ValueError(f"{name} is zero in every row; at least one weight must be non-zero.")
+    return weights
+
+
+def check_offset(
+    offset: Any, n_samples: int, classes: np.ndarray, name: str = "offset"
+) -> np.ndarray | None:
+    if offset is None:
+        return None
+    offset = np.asarray(offset, dtype=np.float64)
+    if offset.shape != (n_samples, len(classes)):
+        raise ValueError(
+            f"{name} has shape {offset.shape}, expected {(n_samples, len(classes))}: a row for "
+            f"each sample and a column for each class, in the order {classes.tolist()}."
+        )
+    bad = np.flatnonzero(~np.isfinite(offset).all(axis=1))
+    if len(bad):
+        raise ValueError(
+            f"{name} must be finite, but row {bad[0]} is {offset[bad[0]].tolist()}. If it holds "
+            "log-probabilities, clip the probabilities above 0 first."
+        )
+    return offset
+
+
+def check_number(
+    value: Any,
+    name: str,
+    low: float | None = None,
+    high: float | None = None,
+    closed: str = "both",
+) -> None:
+    """Refuse a setting that is not a finite number within the bounds."""
+    if isinstance(value, Real) and not np.isfinite(float(value)):
+        raise ValueError(f"{name} must be finite, not {value}.")
+    if low is None or high is None:
+        closed = "left" if low is not None and closed in ("both", "left") else "neither"
+    check_scalar(value, name, Real, min_val=low, max_val=high, include_boundaries=closed)
+
+
+def check_count(value: Any, name: str, low: int = 1) -> None:
+    """Refuse a setting that is not an integer of at least ``low``."""
+    check_scalar(value, name, Integral, min_val=low, include_boundaries="left")
