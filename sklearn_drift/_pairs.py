@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 
+from ._validation import column_names
+
 MAX_CHARACTERS = 1_000_000
 PAIR_COLUMNS = (("premise", "hypothesis"), ("sentence1", "sentence2"), ("evidence", "claim"))
 
@@ -49,14 +51,6 @@ def as_form(X: Any, n_columns: int, demand: str) -> np.ndarray:
             "even for one pair, or a frame with the columns premise and hypothesis."
         )
     raise ValueError(f'{demand} single texts, but X holds pairs. Pass ["a text", ...].')
-
-
-def column_names(X: Any) -> list[Any] | None:
-    """The columns of a pandas, polars, Arrow or Hugging Face table; None for anything else."""
-    for attribute in ("column_names", "columns"):
-        if hasattr(type(X), attribute):
-            return list(getattr(X, attribute))
-    return None
 
 
 def text_columns(names: Sequence[Any]) -> list[Any]:

@@ -5,7 +5,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import _safe_indexing, check_array, check_scalar, column_or_1d
+from sklearn.utils import (
+    _safe_indexing,
+    check_array,
+    check_random_state,
+    check_scalar,
+    column_or_1d,
+)
 from sklearn.utils.multiclass import check_classification_targets
 
 
@@ -28,6 +34,14 @@ def n_rows(X: Any) -> int:
     if hasattr(X, "__array__"):
         return len(np.asarray(X))
     raise ValueError(f"X must be a list, an array or a frame of rows, not {type(X).__name__}.")
+
+
+def column_names(X: Any) -> list[Any] | None:
+    """The columns of a pandas, polars, Arrow or Hugging Face table; None for anything else."""
+    for attribute in ("column_names", "columns"):
+        if hasattr(type(X), attribute):
+            return list(getattr(X, attribute))
+    return None
 
 
 def take_rows(X: Any, rows: np.ndarray) -> Any:
@@ -152,3 +166,11 @@ def check_number(
 def check_count(value: Any, name: str, low: int = 1) -> None:
     """Refuse a setting that is not an integer of at least ``low``."""
     check_scalar(value, name, Integral, min_val=low, include_boundaries="left")
+
+
+def draw_seed(random_state: Any) -> int | None:
+    """Turn ``random_state`` into an integer, leaving None, and the global generator, alone."""
+    if random_state is None:
+        return None
+    generator = check_random_state(random_state)
+    return int(random_state if isinstance(random_state, Integral) else generator.randint(2**31))

@@ -1,0 +1,89 @@
+"""The paper's Rm: drop the rows that the shortcut explains."""
+
+from typing import Any
+
+import numpy as np
+
+from .._offset import fit_inner
+from .._rows import Rows
+from .._validation import check_number
+from ._base import DebiasingClassifier, Scored
+
+
+class RemoveBiasedClassifier(DebiasingClassifier):
+    """Train any classifier on only the rows that the bias model does not explain.
+
+    The parameters and attributes not listed here are those of :class:`ResidualFitClassifier`.
+
+    Parameters
+    ----------
+    threshold : float, default=None
+        Drop the rows whose gold label the bias model gives more than this probability, after
+        ``keep_prior``. None drops the rows that it gets right.
+
+    Attributes
+    ----------
+    removed_ : ndarray of bool, of shape (n_samples,)
+        Which training rows were dropped.
+
+    Examples
+    --------
+    >>> from sklearn.svm import SVC
+    >>> from sklearn_drift import RemoveBiasedClassifier
+    >>> b = [[0.9, 0.1], [0.4, 0.6], [0.6, 0.4], [0.1, 0.9]]
+    >>> clf = RemoveBiasedClassifier(bias="precomputed", main=SVC())
+    >>> clf.fit([[0], [1], [2], [3]], ["a", "a", "b", "b"], X_bias=b).removed_
+    array([ True, False, False,  True])
+    """
+
+    def __init__(
+        self,
+        bias: Any = None,
+        main: Any = None,
+        *,
+        cv: Any = 5,
+        threshold: float | None = None,
+        keep_prior: bool = True,
+        memory: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        super().__init__(
+            bias,
+            main,
+            cv=cv,
+            keep_prior=keep_prior,
+            memory=memory,
+            n_jobs=n_jobs,
+            random_state=random_state,
+            verbose=verbose,
+        )
+        self.threshold = threshold
+
+    def _check_settings(self, main: Any) -> None:
+        if self.threshold is not None:
+            check_number(self.threshold, "threshold", 0, 1)
+
+    def _explained(self, scored: Scored) -> np.ndarray:
+        if self.threshold is None:
+            return scored.proba.argmax(axis=1) == scored.codes
+        return scored.gold_proba > self.threshold
+
+    def _debias(self, scored: Scored) -> Rows:
+        return scored.rows.take(np.flatnonzero(~self._explained(scored)))
+
+    def _fit_main(
+        self, main: Any, train: Scored, validation: Scored | None, **fit_params: Any
+    ) -> Any:
+        self.removed_ = self._explained(train)
+        advice = "Set threshold nearer to 1, or use ReweightClassifier."
+        emptied = np.setdiff1d(self.classes_, train.rows.y[~self.removed_])
+        if len(emptied):
+            raise ValueError(
+                f"Removing the rows that the bias model explains would empty the class "
+                f"{emptied.tolist()[0]!r}. {advice}"
+            )
+        if validation is not None and self._explained(validation).all():
+            raise ValueError(f"The bias model explains every validation row. {advice}")
+        return super()._fit_main(main, train, validation, **fit_params)
