@@ -1,0 +1,87 @@
+"""What CSV, TSV and sheets share: rows of cells around a header, not all of them data."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from ._columns import Columns, fold
+from ._table import Table
+
+MAX_TITLE_LINES = 1_000
+
+_ANNOTATOR = re.compile(r"label[1-5]")
+
+
+class Header:
+    """A header row, and the widths that the rows under it may have."""
+
+    def __init__(self, table: Table, line: int, names: Sequence[str]):
+        self.line = line
+        self.columns: Columns = table.finder.find(names, table.source, line)
+        self._folded = [fold(name) for name in names]
+        self.width = self._narrowest = self._widest = len(names)
+        # The official files leave out the annotators that a pair did not have.
+        while not (last := self._folded[self._narrowest - 1]) or _ANNOTATOR.fullmatch(last):
+            self._narrowest -= 1
+        # GLUE names one annotator, yet puts up to five before the gold label.
+        if self._folded[-2:] == ["label1", "goldlabel"] and self.columns.parse_trees:
+            self._widest += 4
+
+    def fits(self, n_cells: int) -> bool:
+        return self._narrowest <= n_cells <= self._widest
+
+    def align(self, row: list[Any]) -> list[Any]:
+        """Give a row that fits exactly one cell for each column."""
+        if len(row) > self.width:
+            return [*row[: self.width - 1], row[-1]]
+        return row + [""] * (self.width - len(row))
+
+    def is_repeated_in(self, row: list[Any]) -> bool:
+        """Whether ``row`` is the header again, as in files that were joined end to end."""
+        return all(
+            isinstance(cell, str) and len(cell) <= len(name) + 20 and fold(cell) == folded
+            for cell, name, folded in zip(row, self.columns.names, self._folded, strict=True)
+        )
+
+
+def is_blank(row: Sequence[Any]) -> bool:
+    return not any(str(cell).strip() for cell in row)
+
+
+def read_grid(
+    table: Table,
+    header: Header,
+    above: Iterable[tuple[int, list[Any]]],
+    below: Iterable[tuple[int, list[Any]]],
+) -> None:
+    """Add the numbered rows ``below`` the header to ``table``, and count all the others."""
+    for line, row in below:
+        if is_blank(row):
+            table.n_skipped += 1
+        elif not header.fits(len(row)):
+            raise table.source.error(line, _misfit(len(row), header))
+        elif header.is_repeated_in(row := header.align(row)):
+            table.n_skipped += 1
+        else:
+            table.add(line, header.columns, row)
+
+    labels = set(map(str, table.label_lines))
+    roles = header.columns.roles
+    for line, row in above:
+        table.n_skipped += 1
+        cells = {role: str(row[at]).strip().lower() for role, at in roles.items() if at < len(row)}
+        if len(cells) == len(roles) and all(cells.values()) and cells.get("label") in labels:
+            raise table.source.error(
+                line,
+                f"this is a row of data, yet it is above the header ({table.source.unit} "
+                f"{header.line}). Move the header to the top.",
+            )
+
+
+def _misfit(n_cells: int, header: Header) -> str:
+    hint = (
+        "A text that holds the separator must be in quotes, and every column needs a name."
+        if n_cells > header.width
+        else "A cell may be missing, or a text broken over two lines without quotes."
+    )
+    return f"the row has {n_cells} cells, and the header has {header.width}. {hint}"

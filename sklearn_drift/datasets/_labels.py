@@ -1,0 +1,75 @@
+"""Labels as files hold them, turned into names or integers."""
+
+import re
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from ._source import Source
+
+Label = str | int
+LabelNames = Sequence[str] | Mapping[Any, str]
+
+# "1.0" is how pandas writes an integer column that has gaps. "007" is a name.
+_INTEGER = re.compile(r"(-?(?:0|[1-9][0-9]{0,17}))(?:[.,]0+)?")
+_FRACTION = re.compile(r"-?[0-9]*[.,][0-9]+")
+
+
+def clean_label(cell: Any) -> Label | None:
+    """Return a trimmed, lower-case name, an integer, or None for no gold label."""
+    if cell is None or cell != cell:
+        return None
+    if not isinstance(cell, str | Real):
+        raise ValueError(f"the label {cell!r:.40} is neither a name nor an integer.")
+    text = str(cell).strip().lower()
+    if integer := _INTEGER.fullmatch(text):
+        return None if integer[1] == "-1" else int(integer[1])
+    if isinstance(cell, float) or _FRACTION.fullmatch(text):
+        raise ValueError(f"the label {cell!r:.40} is a score, not a class.")
+    return None if text in ("", "-") else text
+
+
+def as_renaming(label_names: LabelNames) -> dict[Label | None, str]:
+    """Read ``label_names`` as a mapping from cleaned labels to cleaned names."""
+    if isinstance(label_names, Mapping):
+        named = list(label_names.items())
+    elif isinstance(label_names, Sequence | np.ndarray) and not isinstance(label_names, str):
+        named = list(enumerate(label_names))
+    else:
+        named = []
+    if not named or not all(isinstance(name, str) for _, name in named):
+        raise ValueError(
+            "label_names must list the names of 0, 1, 2, ... in order, or map labels to names, "
+            f"not {label_names!r:.80}."
+        )
+    return {clean_label(label): name.strip().lower() for label, name in named}
+
+
+def make_target(
+    labels: list[Label],
+    first_lines: dict[Label, int],
+    renaming: dict[Label | None, str] | None,
+    source: Source,
+) -> np.ndarray:
+    """Name the labels, and return them as an array of one type."""
+    integers = [label for label in first_lines if isinstance(label, int)]
+    names = [label for label in first_lines if isinstance(label, str)]
+    if renaming:
+        for label in integers:
+            if label not in renaming:
+                cause = f"the label {label} has no name among {renaming}. Check label_names."
+                raise source.error(first_lines[label], cause)
+        return np.array([renaming.get(label, label) for label in labels], dtype=object)
+    if not names:
+        return np.array(labels, dtype=np.int64)
+    words = [name for name in names if not name.isdigit()]
+    if integers and words:
+        earlier, later = sorted([integers[0], words[0]], key=first_lines.__getitem__)
+        raise source.error(
+            first_lines[later],
+            f"the labels mix names and numbers: this one is {later!r:.40}, and {source.unit} "
+            f"{first_lines[earlier]} has {earlier!r:.40}. Correct it, or pass label_names.",
+        )
+    return np.array([str(label) for label in labels], dtype=object)
