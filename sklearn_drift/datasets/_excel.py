@@ -79,7 +79,7 @@ def _choose_sheet(table: Table, sheets: list[Any], name: str | None) -> tuple[An
     return found[0]
 
 
-def _rows(source: Source, sheet: Any, header: Header) -> Iterator[tuple[int, list[Any]]]:
+def _rows(source: Source, sheet: Any, header: Header) -> Iterator[tuple[int, list[str]]]:
     roles = {position: role for role, position in header.columns.roles.items()}
     for line, cells in enumerate(sheet.iter_rows(max_col=header.width), 1):
         if line > _EXCEL_ROWS:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from ._columns import Columns, fold
 from ._table import Table
@@ -10,6 +9,7 @@ from ._table import Table
 MAX_TITLE_LINES = 1_000
 
 _ANNOTATOR = re.compile(r"label[1-5]")
+_TOTAL = re.compile(r"(grand |sub)?totals?:?", re.IGNORECASE)
 
 
 class Header:
@@ -30,29 +30,26 @@ class Header:
     def fits(self, n_cells: int) -> bool:
         return self._narrowest <= n_cells <= self._widest
 
-    def align(self, row: list[Any]) -> list[Any]:
+    def align(self, row: list[str]) -> list[str]:
         """Give a row that fits exactly one cell for each column."""
         if len(row) > self.width:
             return [*row[: self.width - 1], row[-1]]
         return row + [""] * (self.width - len(row))
 
-    def is_repeated_in(self, row: list[Any]) -> bool:
+    def is_repeated_in(self, row: list[str]) -> bool:
         """Whether ``row`` is the header again, as in files that were joined end to end."""
-        return all(
-            isinstance(cell, str) and len(cell) <= len(name) + 20 and fold(cell) == folded
-            for cell, name, folded in zip(row, self.columns.names, self._folded, strict=True)
-        )
+        return all(fold(cell) == name for cell, name in zip(row, self._folded, strict=True))
 
 
-def is_blank(row: Sequence[Any]) -> bool:
-    return not any(str(cell).strip() for cell in row)
+def is_blank(row: Sequence[str]) -> bool:
+    return not any(cell.strip() for cell in row)
 
 
 def read_grid(
     table: Table,
     header: Header,
-    above: Iterable[tuple[int, list[Any]]],
-    below: Iterable[tuple[int, list[Any]]],
+    above: Iterable[tuple[int, list[str]]],
+    below: Iterable[tuple[int, list[str]]],
 ) -> None:
     """Add the numbered rows ``below`` the header to ``table``, and count all the others."""
     for line, row in below:
@@ -62,6 +59,8 @@ def read_grid(
             raise table.source.error(line, _misfit(len(row), header))
         elif header.is_repeated_in(row := header.align(row)):
             table.n_skipped += 1
+        elif _is_total(row, header):
+            raise table.source.error(line, "this is a row of totals, not a pair. Delete it.")
         else:
             table.add(line, header.columns, row)
 
@@ -69,13 +68,20 @@ def read_grid(
     roles = header.columns.roles
     for line, row in above:
         table.n_skipped += 1
-        cells = {role: str(row[at]).strip().lower() for role, at in roles.items() if at < len(row)}
+        cells = {role: row[at].strip().lower() for role, at in roles.items() if at < len(row)}
         if len(cells) == len(roles) and all(cells.values()) and cells.get("label") in labels:
             raise table.source.error(
                 line,
                 f"this is a row of data, yet it is above the header ({table.source.unit} "
                 f"{header.line}). Move the header to the top.",
             )
+
+
+def _is_total(row: list[str], header: Header) -> bool:
+    positions = header.columns.positions
+    if row[positions["premise"]] and row[positions["hypothesis"]]:
+        return False
+    return any(_TOTAL.fullmatch(cell.strip()) for cell in row)
 
 
 def _misfit(n_cells: int, header: Header) -> str:

@@ -1,6 +1,7 @@
 """Labels as files hold them, turned into names or integers."""
 
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
@@ -12,9 +13,9 @@ from ._source import Source
 Label = str | int
 LabelNames = Sequence[str] | Mapping[Any, str]
 
-# "1.0" is how pandas writes an integer column that has gaps. "007" is a name.
-_INTEGER = re.compile(r"(-?(?:0|[1-9][0-9]{0,17}))(?:[.,]0+)?")
-_FRACTION = re.compile(r"-?[0-9]*[.,][0-9]+")
+# pandas writes 1.0 in an integer column that has gaps, and numpy 1.0e+00. 007 is a name.
+_NUMBER = re.compile(r"[-+]?(?:0|[1-9][0-9]*|(?=[.,][0-9]))(?:[.,][0-9]+)?(?:e[-+][0-9]+)?")
+_LARGEST = 2**53  # past this, a float no longer holds every integer
 
 
 def clean_label(cell: Any) -> Label | None:
@@ -23,12 +24,17 @@ def clean_label(cell: Any) -> Label | None:
         return None
     if not isinstance(cell, str | Real):
         raise ValueError(f"the label {cell!r:.40} is neither a name nor an integer.")
-    text = str(cell).strip().lower()
-    if integer := _INTEGER.fullmatch(text):
-        return None if integer[1] == "-1" else int(integer[1])
-    if isinstance(cell, float) or _FRACTION.fullmatch(text):
-        raise ValueError(f"the label {cell!r:.40} is a score, not a class.")
-    return None if text in ("", "-") else text
+    text = _clean_name(str(cell))
+    if not (isinstance(cell, float) or _NUMBER.fullmatch(text)):
+        return None if text in ("", "-") else text
+    number = float(text.replace(",", "."))
+    if not number.is_integer() or abs(number) >= _LARGEST:
+        raise ValueError(f"the label {cell!r:.40} is a score or an id, not a class.")
+    return None if number == -1 else int(number)
+
+
+def _clean_name(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).strip().lower()
 
 
 def as_renaming(label_names: LabelNames) -> dict[Label | None, str]:
@@ -44,7 +50,7 @@ def as_renaming(label_names: LabelNames) -> dict[Label | None, str]:
             "label_names must list the names of 0, 1, 2, ... in order, or map labels to names, "
             f"not {label_names!r:.80}."
         )
-    return {clean_label(label): name.strip().lower() for label, name in named}
+    return {clean_label(label): _clean_name(name) for label, name in named}
 
 
 def make_target(
@@ -56,6 +62,7 @@ def make_target(
     """Name the labels, and return them as an array of one type."""
     integers = [label for label in first_lines if isinstance(label, int)]
     names = [label for label in first_lines if isinstance(label, str)]
+    _check_spellings([name for name in names if name not in (renaming or {})], first_lines, source)
     if renaming:
         for label in integers:
             if label not in renaming:
@@ -73,3 +80,16 @@ def make_target(
             f"{first_lines[earlier]} has {earlier!r:.40}. Correct it, or pass label_names.",
         )
     return np.array([str(label) for label in labels], dtype=object)
+
+
+def _check_spellings(names: list[str], first_lines: dict[Label, int], source: Source) -> None:
+    """Refuse a slip such as "neutral." beside "neutral", which would become a class of its own."""
+    spellings: dict[str, str] = {}
+    for name in names:
+        bare = re.sub(r"[\s_-]+", " ", name.strip(".,;:\"' "))
+        if (first := spellings.setdefault(bare, name)) != name:
+            raise source.error(
+                first_lines[name],
+                f"the label {name!r:.40} is another spelling of {first!r:.40} ({source.unit} "
+                f"{first_lines[first]}). Correct it, or map it to a name with label_names.",
+            )
