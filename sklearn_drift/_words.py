@@ -1,0 +1,52 @@
+"""Split text into the lower-case tokens that word vectors such as GloVe's are listed under."""
+
+import functools
+import itertools
+import re
+import unicodedata
+from operator import methodcaller
+
+# A methodcaller, unlike a function of ours, can be held by a model that is pickled.
+straighten_apostrophes = methodcaller("replace", "\N{RIGHT SINGLE QUOTATION MARK}", "'")
+
+# Hiragana and Chinese characters are written without spaces, so each is a token.
+_UNSPACED = r"\u3040-\u309f\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
+
+
+def tokenize(text: str) -> list[str]:
+    """Return the words and the punctuation marks of ``text``, in lower case.
+
+    >>> tokenize("It's 3.5 miles, isn't it?")
+    ['it', "'s", '3.5', 'miles', ',', 'is', "n't", 'it', '?']
+    """
+    return token_pattern().findall(straighten_apostrophes(text.lower()))
+
+
+def words_of(text: str) -> list[str]:
+    """Return the tokens of ``text`` that are not punctuation or symbols."""
+    return [token for token in tokenize(text) if len(token) > 1 or token.isalnum()]
+
+
+@functools.cache
+def token_pattern() -> re.Pattern[str]:
+    """Match one token of a lower-case text."""
+    alternatives = (
+        r"[a-z]+(?=n't\b)|n't\b|can(?=not\b)",
+        r"'(?:s|re|ve|ll|d|m)\b",
+        r"\d+(?:[.,]\d+)+",
+        rf"[^\W_{_UNSPACED}](?:[^\W_{_UNSPACED}]+|[{_combining_marks()}])*+",
+        r"\S",
+    )
+    return re.compile("|".join(alternatives))
+
+
+def _combining_marks() -> str:
+    r"""The ranges of accents and vowel signs, which belong to a word although ``\w`` omits them."""
+    ranges = []
+    for is_mark, run in itertools.groupby(
+        map(chr, range(0x20000)), key=lambda character: unicodedata.category(character)[0] == "M"
+    ):
+        if is_mark:
+            marks = list(run)
+            ranges.append(f"{marks[0]}-{marks[-1]}")
+    return "".join(ranges)

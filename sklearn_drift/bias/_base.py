@@ -1,0 +1,151 @@
+"""What every bias model shares."""
+
+from abc import ABCMeta, abstractmethod
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from scipy.sparse import issparse
+from sklearn.base import ClassifierMixin
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils import InputTags, Tags, get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from .._base import Estimator, all_or_nothing
+from .._bias_scores import class_frequencies, predict_aligned
+from .._offset import check_before_fit, fit_inner, seeded_clone
+from .._rows import Rows
+from .._validation import check_classes, check_labels, check_weights, draw_seed, n_rows
+from ..feature_extraction import BiasedFeatureExtractor
+from ._defaults import LOGISTIC_CODE, behind_tfidf, logistic_regression
+
+
+class BiasClassifier(ClassifierMixin, Estimator, metaclass=ABCMeta):
+    """A classifier that is defined by its probabilities."""
+
+    @abstractmethod
+    def _check_before_fit(self, train: Rows, validation: Rows | None = None) -> None:
+        """Refuse bad settings and rows before any fold is fitted. ``train.X`` may be None."""
+
+    @abstractmethod
+    def _fit(self, train: Rows, seed: int | None) -> None:
+        """Set the fitted attributes, other than ``classes_``."""
+
+    @abstractmethod
+    def _predict_proba(self, X: Any) -> np.ndarray:
+        """Return floored probabilities for one row or more."""
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the bias model.
+
+        Parameters
+        ----------
+        X : list, array or frame
+            The whole rows, of which the model takes its part.
+        y : array-like of shape (n_samples,)
+            The labels.
+        sample_weight : array-like of shape (n_samples,), optional
+            Goes to the classifier, or to the last step of a Pipeline.
+        """
+        n_samples = n_rows(X)
+        train = Rows(X, check_labels(y, n_samples), check_weights(sample_weight, n_samples))
+        self.classes_ = check_classes(train.y)
+        self._check_before_fit(train)
+        self._frequencies = class_frequencies(train, self.classes_)
+        self._fit(train, draw_seed(getattr(self, "random_state", None)))
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return the probability of each class, in the order of ``classes_``."""
+        check_is_fitted(self)
+        if n_rows(X) == 0:
+            return np.empty((0, len(self.classes_)))
+        return self._predict_proba(X)
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """Return the log-probability of each class, which is always finite."""
+        return np.log(self.predict_proba(X))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the most probable label of each row."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+
+class ExtractorClassifier(BiasClassifier):
+    """An extractor, and the classifier ``estimator`` behind it."""
+
+    estimator: Any
+
+    @abstractmethod
+    def _make_extractor(self) -> Any:
+        """Return the unfitted extractor."""
+
+    def _check_before_fit(self, train: Rows, validation: Rows | None = None) -> None:
+        extractor = self._make_extractor()
+        if isinstance(extractor, BiasedFeatureExtractor):
+            extractor._check_before_fitting(train.X, type(self).__name__)
+        if self.estimator is not None:
+            check_inner(self.estimator, replace(train, X=None))
+
+    def _fit(self, train: Rows, seed: int | None) -> None:
+        self.extractor_ = seeded_clone(self._make_extractor(), seed)
+        features = self.extractor_.fit_transform(train.X, train.y)
+        self.estimator_ = self._fit_estimator(replace(train, X=self._usable(features)), seed)
+
+    def _fit_estimator(self, train: Rows, seed: int | None) -> Any:
+        estimator = logistic_regression() if self.estimator is None else self.estimator
+        if _is_text(train.X) and _needs_vectorizer(estimator):
+            estimator = behind_tfidf(estimator)
+        return fit_clone(estimator, train, seed)
+
+    def _predict_proba(self, X: Any) -> np.ndarray:
+        features = self._usable(self.extractor_.transform(X))
+        return predict_aligned(self.estimator_, features, self.classes_, self._frequencies)
+
+    def _usable(self, features: Any) -> Any:
+        dense_only = self.estimator is not None and not input_tags(self.estimator).sparse
+        return features.toarray() if issparse(features) and dense_only else features
+
+    def _default_code(self, name: str) -> str:
+        return LOGISTIC_CODE if name == "estimator" else "..."
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = input_tags(self._make_extractor())
+        tags.classifier_tags.poor_score = True
+        return tags
+
+
+def check_inner(estimator: Any, train: Rows) -> None:
+    """Raise now what fitting ``estimator``, or asking it for probabilities, would raise later."""
+    if isinstance(estimator, type) or not hasattr(estimator, "predict_proba"):
+        raise ValueError(
+            f"estimator must be a classifier with predict_proba, such as LogisticRegression(), "
+            f"and {estimator!r} is not. CalibratedClassifierCV gives probabilities to any other."
+        )
+    if not isinstance(estimator, FrozenEstimator):
+        check_before_fit(estimator, train)
+
+
+def fit_clone(estimator: Any, train: Rows, seed: int | None) -> Any:
+    # A stock skorch net has no random_state for an algorithm to set, so its seed is fixed here.
+    return fit_inner(seeded_clone(estimator, seed), train, seed=seed or 0)
+
+
+def input_tags(estimator: Any) -> InputTags:
+    if isinstance(estimator, type) or not hasattr(estimator, "__sklearn_tags__"):
+        return InputTags()
+    return get_tags(estimator).input_tags
+
+
+def _is_text(features: Any) -> bool:
+    flat = isinstance(features, list | tuple) or len(getattr(features, "shape", ())) == 1
+    return flat and isinstance(next(iter(features)), str)
+
+
+def _needs_vectorizer(estimator: Any) -> bool:
+    takes = input_tags(estimator)
+    return not isinstance(estimator, Pipeline) and takes.sparse and not takes.string

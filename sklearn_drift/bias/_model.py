@@ -1,0 +1,59 @@
+"""A bias model made of the user's own extractor."""
+
+from typing import Any
+
+from .._rows import Rows
+from ._base import ExtractorClassifier
+
+
+class BiasModel(ExtractorClassifier):
+    """Predict the label from what an extractor keeps of each row.
+
+    Parameters
+    ----------
+    extractor : transformer
+        A :class:`BiasedFeatureExtractor`, or any other transformer.
+    estimator : classifier with ``predict_proba``, optional
+        None is a logistic regression. If the extractor outputs texts, they reach ``estimator``
+        as in :class:`HypothesisOnly`.
+
+    Attributes
+    ----------
+    extractor_ : transformer
+        The fitted extractor.
+    estimator_ : classifier
+        The fitted classifier, which takes the extractor's output.
+    classes_ : ndarray of shape (n_classes,)
+        The sorted labels.
+
+    Examples
+    --------
+    >>> from sklearn_drift import BiasedFeatureExtractor, BiasModel
+    >>> from sklearn_drift.datasets import make_biased_nli
+    >>> class FirstWord(BiasedFeatureExtractor):
+    ...     def extract(self, premise, hypothesis):
+    ...         return hypothesis.partition(" ")[0]
+    >>> X, y = make_biased_nli(200, random_state=0)
+    >>> BiasModel(FirstWord()).fit(X, y).predict([("It is hot.", "Actually it is hot.")])
+    array(['contradiction'], dtype=object)
+    """
+
+    def __init__(self, extractor: Any, estimator: Any = None) -> None:
+        self.extractor = extractor
+        self.estimator = estimator
+
+    def _make_extractor(self) -> Any:
+        return self.extractor
+
+    def _check_before_fit(self, train: Rows, validation: Rows | None = None) -> None:
+        if isinstance(self.extractor, type) or not hasattr(self.extractor, "transform"):
+            raise ValueError(
+                f"extractor must be a transformer, such as HypothesisExtractor(), and "
+                f"{self.extractor!r} is not."
+            )
+        super()._check_before_fit(train, validation)
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of columns that the extractor was fitted on."""
+        return self.extractor_.n_features_in_
