@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from .._offset import fit_inner
 from .._rows import Rows
 from .._validation import check_number
 from ._base import DebiasingClassifier, Scored

@@ -1,0 +1,73 @@
+"""Give a checkpoint's classification head the user's labels, keeping it where it fits."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+
+def declares_head(config: Any) -> bool:
+    return any(name.endswith("ForSequenceClassification") for name in config.architectures or [])
+
+
+def head_labels(config: Any) -> list[str]:
+    return [config.id2label[output] for output in range(config.num_labels)]
+
+
+def match_labels(
+    config: Any, classes: np.ndarray, label_map: Mapping[Any, Any] | None
+) -> list[int] | None:
+    """Return the head's output for each class, or None if some class has none."""
+    outputs = {_fold(name): output for output, name in enumerate(head_labels(config))}
+    labels = [_fold(label) for label in classes.tolist()]
+    if label_map is None:
+        # LABEL_0 is transformers' name for the integer label 0.
+        found = [outputs.get(label, outputs.get(f"label_{label}")) for label in labels]
+        return _one_each(found)
+
+    outputs = {str(output): output for output in outputs.values()} | outputs
+    pairs = [(_fold(ours), _fold(theirs)) for ours, theirs in label_map.items()]
+    for renamed in (dict(pairs), {theirs: ours for ours, theirs in pairs}):
+        if matched := _one_each([outputs.get(renamed.get(label, label)) for label in labels]):
+            return matched
+    raise ValueError(
+        f"label_map must give each of your labels {classes.tolist()} a different one of the "
+        f"checkpoint's, {head_labels(config)}, but it is {dict(label_map)}."
+    )
+
+
+def output_layer(model: Any) -> nn.Linear:
+    """The linear layer that gives the logits: the last one outside the encoder."""
+    encoder = set(model.base_model.modules())
+    return [m for m in model.modules() if isinstance(m, nn.Linear) and m not in encoder][-1]
+
+
+def relabel(model: Any, classes: np.ndarray, kept_outputs: list[int] | None) -> None:
+    """Make the model's outputs those of ``classes``: the kept ones reordered, or new ones."""
+    layer = output_layer(model)
+    if kept_outputs is None:
+        spread = getattr(model.config, "initializer_range", 0.02)
+        weight = torch.randn(len(classes), layer.in_features) * spread
+    else:
+        weight = layer.weight.detach()[kept_outputs]
+    layer.weight, layer.out_features = nn.Parameter(weight), len(classes)
+    if layer.bias is not None:
+        new = kept_outputs is None
+        bias = torch.zeros(len(classes)) if new else layer.bias.detach()[kept_outputs]
+        layer.bias = nn.Parameter(bias)
+    names = [str(label) for label in classes.tolist()]
+    model.num_labels = len(names)
+    model.config.id2label = dict(enumerate(names))
+    model.config.label2id = {name: output for output, name in enumerate(names)}
+    model.config.problem_type = "single_label_classification"
+
+
+def _fold(label: Any) -> str:
+    return str(label).strip().lower()
+
+
+def _one_each(found: list[int | None]) -> list[int] | None:
+    outputs = [output for output in found if output is not None]
+    return outputs if len(set(outputs)) == len(found) else None

@@ -1,0 +1,65 @@
+"""The processes that ``torchrun`` or ``accelerate launch`` started, and talk among them."""
+
+import atexit
+import multiprocessing
+import os
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import torch
+from torch import distributed
+
+_Value = TypeVar("_Value")
+
+
+@dataclass(frozen=True)
+class Ranks:
+    rank: int = 0
+    size: int = 1
+
+    @classmethod
+    def join(cls, device: torch.device) -> "Ranks":
+        """Meet the other processes, if a launcher started any."""
+        if not distributed.is_available():
+            return cls()
+        if not distributed.is_initialized():
+            # A joblib worker inherits the launcher's variables, but is no rank.
+            if int(os.environ.get("WORLD_SIZE", 1)) == 1 or multiprocessing.parent_process():
+                return cls()
+            if device.type == "cuda":
+                torch.cuda.set_device(device)
+            distributed.init_process_group(
+                "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
+            )
+            atexit.register(_leave)
+        return cls(distributed.get_rank(), distributed.get_world_size())
+
+    def add_up(self, values: torch.Tensor) -> None:
+        if self.size > 1:
+            distributed.all_reduce(values)
+
+    def from_first(self, value: _Value) -> _Value:
+        box = [value]
+        if self.size > 1:
+            distributed.broadcast_object_list(box, src=0)
+        return box[0]
+
+    def check_same(self, fingerprint: Any) -> None:
+        gathered = [None] * self.size
+        distributed.all_gather_object(gathered, fingerprint)
+        if any(other != fingerprint for other in gathered):
+            raise ValueError(
+                "The processes were given different data or settings. Each must call fit with all "
+                "of the rows, in the same order: seed any split or shuffle that comes before it."
+            )
+
+
+def is_first_rank() -> bool:
+    if distributed.is_available() and distributed.is_initialized():
+        return distributed.get_rank() == 0
+    return int(os.environ.get("RANK", 0)) == 0
+
+
+def _leave() -> None:
+    if distributed.is_initialized():
+        distributed.destroy_process_group()
