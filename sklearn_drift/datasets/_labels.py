@@ -73,7 +73,7 @@ def make_target(
         return np.array(labels, dtype=np.int64)
     words = [name for name in names if not name.isdigit()]
     if integers and words:
-        earlier, later = sorted([integers[0], words[0]], key=first_lines.__getitem__)
+        earlier, later = [label for label in first_lines if label in (integers[0], words[0])]
         raise source.error(
             first_lines[later],
             f"the labels mix names and numbers: this one is {later!r:.40}, and {source.unit} "

@@ -2,10 +2,7 @@
 
 import os
 from pathlib import Path
-
-import numpy as np
-import pandas as pd
-from sklearn.utils import Bunch
+from typing import Any
 
 from .._validation import check_number
 from ._arrow import read_arrow, read_parquet
@@ -16,8 +13,6 @@ from ._json_lines import read_json_lines
 from ._labels import LabelNames
 from ._source import MAX_BYTES, Source
 from ._table import Table
-
-Loaded = Bunch | tuple[pd.DataFrame, np.ndarray | None]
 
 
 def load_nli(
@@ -32,7 +27,7 @@ def load_nli(
     quoted: bool | None = None,
     sheet: str | None = None,
     max_bytes: int = MAX_BYTES,
-) -> Loaded:
+) -> Any:
     """Read a file of sentence pairs and their labels.
 
     It takes SNLI, MultiNLI, HANS, GLUE and Hugging Face files as they are distributed, and
