@@ -1,0 +1,66 @@
+"""Weights under which a shortcut says nothing about the label."""
+
+from typing import Any
+
+import numpy as np
+
+from .._bias_scores import class_frequencies
+from .._rows import Rows
+from .._validation import check_number, encode_labels
+from ._labels import check_bias_proba
+
+
+def debiasing_weights(
+    y: Any, bias_proba: Any, *, labels: Any = None, keep_prior: bool = True, max_weight: float = 100
+) -> np.ndarray:
+    """Return ``prior[y] / b[y]``, a ``sample_weight`` for any metric or calibrator.
+
+    Weighted so, the rows stand for data in which the shortcut says nothing about the label. That
+    holds as far as ``b`` is calibrated, and every label occurs with every value of the shortcut.
+
+    Parameters
+    ----------
+    y : array-like of shape (n_samples,)
+        The gold labels.
+    bias_proba : array-like of shape (n_samples, n_classes)
+        The probabilities ``b`` of a bias model that was not fitted on these rows. A frame's
+        columns are matched by label.
+    labels : array-like of shape (n_classes,), optional
+        The label of each column, such as the bias model's ``classes_``. By default, the sorted
+        labels of ``y``.
+    keep_prior : bool, default=True
+        The prior is the class frequencies of ``y``. With False it is uniform, so the classes
+        are balanced too.
+    max_weight : float, default=100
+        Larger weights are cut to this. A lower cap gives a steadier estimate, which keeps more
+        of the shortcut. ``numpy.inf`` turns it off.
+
+    Returns
+    -------
+    ndarray of shape (n_samples,)
+        The weights. Their mean is near 1 when the bias model is calibrated.
+
+    Examples
+    --------
+    >>> from sklearn_drift.metrics import debiasing_weights
+    >>> debiasing_weights(["a", "b"], [[0.8, 0.2], [0.8, 0.2]])
+    array([0.625, 2.5  ])
+    """
+    check_max_weight(max_weight)
+    y, proba, labels = check_bias_proba(y, bias_proba, labels)
+    return weigh_rows(Rows(None, y), proba, labels, keep_prior, max_weight)
+
+
+def check_max_weight(max_weight: float) -> None:
+    if max_weight != np.inf:
+        check_number(max_weight, "max_weight", 1)
+
+
+def weigh_rows(
+    rows: Rows, proba: np.ndarray, classes: np.ndarray, keep_prior: bool, max_weight: float
+) -> np.ndarray:
+    """The debiasing weights, times the rows' own."""
+    codes = encode_labels(rows.y, classes)
+    prior = class_frequencies(rows, classes)[codes] if keep_prior else 1 / len(classes)
+    ratio = prior / proba[np.arange(len(codes)), codes]
+    return rows.weight_or_ones() * np.minimum(ratio, max_weight)
