@@ -38,7 +38,9 @@ def read_excel(table: Table, sheet_name: str | None) -> None:
                 _check_for_false_blanks(source, archive, sheet.title, header)
                 rows = _rows(source, sheet, header)
                 read_grid(table, header, list(islice(rows, header.line))[:-1], rows)
-        except _DAMAGE as error:
+        except (ValueError, *_DAMAGE) as error:
+            if str(error).startswith(str(source.path)):  # one of ours, which names its cause
+                raise
             cause = f"it is cut short, damaged, encrypted or not an .xlsx workbook ({error})."
             raise source.error(None, cause) from error
 
