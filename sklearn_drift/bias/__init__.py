@@ -1,6 +1,22 @@
 """Ready-made bias models."""
 
+from ._columns import ColumnsOnly
 from ._hypothesis import HypothesisOnly
 from ._model import BiasModel
+from ._overlap import WordOverlap
+from ._product import BiasProduct
+from ._terms import TermsOnly
+from ._weak import WeakLearner
+from ._word_vectors import CBOW, Handcrafted
 
-__all__ = ["BiasModel", "HypothesisOnly"]
+__all__ = [
+    "CBOW",
+    "BiasModel",
+    "BiasProduct",
+    "ColumnsOnly",
+    "Handcrafted",
+    "HypothesisOnly",
+    "TermsOnly",
+    "WeakLearner",
+    "WordOverlap",
+]

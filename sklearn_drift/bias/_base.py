@@ -73,6 +73,11 @@ class BiasClassifier(ClassifierMixin, Estimator, metaclass=ABCMeta):
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True
+        return tags
+
 
 class ExtractorClassifier(BiasClassifier):
     """An extractor, and the classifier ``estimator`` behind it."""
@@ -96,7 +101,12 @@ class ExtractorClassifier(BiasClassifier):
         self.estimator_ = self._fit_estimator(replace(train, X=self._usable(features)), seed)
 
     def _fit_estimator(self, train: Rows, seed: int | None) -> Any:
-        estimator = logistic_regression() if self.estimator is None else self.estimator
+        estimator = self.estimator
+        if estimator is None:
+            estimator = logistic_regression()
+            # In single precision, the solver's line search fails before it has converged.
+            if getattr(train.X, "dtype", None) == np.float32:
+                train = replace(train, X=train.X.astype(np.float64))
         if _is_text(train.X) and _needs_vectorizer(estimator):
             estimator = behind_tfidf(estimator)
         return fit_clone(estimator, train, seed)
@@ -115,7 +125,6 @@ class ExtractorClassifier(BiasClassifier):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags = input_tags(self._make_extractor())
-        tags.classifier_tags.poor_score = True
         return tags
 
 

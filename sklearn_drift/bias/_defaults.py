@@ -8,14 +8,14 @@ from sklearn.pipeline import Pipeline
 
 from .._words import straighten_apostrophes, token_pattern
 
-LOGISTIC_CODE = "LogisticRegression(max_iter=1000)"
+LOGISTIC_CODE = 'LogisticRegression(solver="newton-cg")'
 
 # A blank text is one empty token, so that the vocabulary is never empty.
 _BLANK_TEXT = r"\A(?=\s*\Z)"
 
 
 def logistic_regression() -> LogisticRegression:
-    return LogisticRegression(max_iter=1000)
+    return LogisticRegression(solver="newton-cg")
 
 
 def behind_tfidf(classifier: Any) -> Pipeline:

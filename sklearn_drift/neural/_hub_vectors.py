@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 import torch
-from transformers import AutoModel, AutoTokenizer
+from transformers import AutoModel
 
 from .._words import tokenize
-from ._hub import quiet_transformers
+from ._hub import load_tokenizer, quiet_transformers
 
 
 def hub_vectors(name: str, wanted: set[str], max_vocab: int) -> tuple[list[str], np.ndarray]:
@@ -46,13 +46,13 @@ def _load(name: str, version: tuple[Any, ...]) -> tuple[Any, np.ndarray, list[st
     try:
         # A head that the checkpoint lacks is drawn from the global generator.
         with quiet_transformers(), torch.random.fork_rng(devices=[]):
-            tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
             model = AutoModel.from_pretrained(name, trust_remote_code=False)
     except (OSError, ValueError) as error:
         raise ValueError(
             f"embeddings={name!r} is not a file, and could not be loaded as a Hub model or a "
             f"model's folder: {error}"
         ) from error
+    tokenizer = load_tokenizer(name, model.config)
     table = model.get_input_embeddings().weight.detach().float().numpy().copy()
     ids = sorted(tokenizer.get_vocab().values())
     texts = (text.strip().lower() for text in tokenizer.batch_decode([[each] for each in ids]))

@@ -1,0 +1,78 @@
+"""The default classifier of summed word vectors.
+
+``MLPClassifier`` stops early by accuracy, which lets it grow overconfident, and under a rare class
+stops it at once. A bias model is used for its probabilities, so this one stops by log loss.
+"""
+
+import copy
+
+import numpy as np
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
+
+from .._bias_scores import PROBABILITY_FLOOR, class_frequencies
+from .._rows import Rows
+from .._validation import encode_labels
+
+MLP_CODE = "make_pipeline(StandardScaler(), MLPClassifier(200, early_stopping=True))"
+
+_ALPHA = 0.3
+_MAX_EPOCHS = 100
+_PATIENCE = 4
+_TOLERANCE = 1e-4
+
+
+def fit_mlp(rows: Rows, seed: int | None) -> Pipeline:
+    """Return a scaler and an MLP, as it was at the epoch of the lowest held-out log loss."""
+    generator = np.random.RandomState(seed)
+    classes = np.unique(rows.y)
+    weight = rows.weight_or_ones() / rows.weight_or_ones().mean()
+    scaler = StandardScaler().set_output(transform="default")
+    scaled = Rows(scaler.fit_transform(rows.X, sample_weight=weight), rows.y, weight)
+
+    # A batch of weightless rows would divide by zero.
+    order = generator.permutation(np.flatnonzero(weight))
+    n_held_out = max(len(order) // 10, min(len(order) // 4, 500))
+    held_out, train = scaled.take(order[:n_held_out]), scaled.take(order[n_held_out:])
+
+    mlp = MLPClassifier((200,), alpha=_ALPHA, random_state=generator)
+    _run_epoch(mlp, Rows(train.X[:1], train.y[:1]), classes)  # only to make the layers
+    _start_at(mlp, class_frequencies(rows, classes))
+    # Small data gets small batches, so that an epoch still takes several steps.
+    mlp.set_params(batch_size=min(max(len(train.y) // 20, 16), 200, len(train.y)))
+
+    best = _train(mlp, train, held_out) if n_held_out else mlp
+    return Pipeline([("scaler", scaler), ("classifier", best)])
+
+
+def _train(mlp: MLPClassifier, train: Rows, held_out: Rows) -> MLPClassifier:
+    best, best_epoch, best_loss = copy.deepcopy(mlp), 0, _total_loss(mlp, held_out)
+    for epoch in range(1, _MAX_EPOCHS + 1):
+        _run_epoch(mlp, train, mlp.classes_)
+        loss = _total_loss(mlp, held_out)
+        if loss < best_loss * (1 - _TOLERANCE):
+            best, best_epoch, best_loss = copy.deepcopy(mlp), epoch, loss
+        elif epoch - best_epoch == _PATIENCE:
+            break
+    return best
+
+
+def _run_epoch(mlp: MLPClassifier, rows: Rows, classes: np.ndarray) -> None:
+    rows_seen = getattr(mlp, "t_", 0)
+    mlp.partial_fit(rows.X, rows.y, sample_weight=rows.weight, classes=classes)
+    if mlp.t_ == rows_seen:  # MLPClassifier swallows Ctrl-C, and leaves the epoch unfinished
+        raise KeyboardInterrupt
+
+
+def _start_at(mlp: MLPClassifier, frequencies: np.ndarray) -> None:
+    """Make the net predict the class frequencies, which training then has to beat."""
+    logits = np.log(np.maximum(frequencies, PROBABILITY_FLOOR))
+    mlp.coefs_[-1][:] = 0
+    mlp.intercepts_[-1][:] = logits[1] - logits[0] if len(logits) == 2 else logits
+
+
+def _total_loss(mlp: MLPClassifier, rows: Rows) -> float:
+    gold = np.arange(len(rows.y)), encode_labels(rows.y, mlp.classes_)
+    proba = np.maximum(mlp.predict_proba(rows.X)[gold], PROBABILITY_FLOOR)
+    return -np.log(proba) @ rows.weight_or_ones()

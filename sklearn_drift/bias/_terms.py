@@ -1,0 +1,42 @@
+"""The bias of some words or phrases."""
+
+from collections.abc import Collection
+from typing import Any
+
+from ..feature_extraction import TermsExtractor
+from ._base import ExtractorClassifier
+
+
+class TermsOnly(ExtractorClassifier):
+    """Predict the label of a text, or of a pair, from which of some terms it holds.
+
+    Parameters
+    ----------
+    terms : collection of str
+        Words or phrases, such as identity terms. They match whole words in any letter case.
+    estimator : classifier with ``predict_proba``, optional
+        Gets a 0 or a 1 for each term. None is a logistic regression.
+
+    Attributes
+    ----------
+    extractor_ : TermsExtractor
+        The fitted extractor.
+    estimator_ : classifier
+        The fitted classifier, which takes the extractor's output.
+    classes_ : ndarray of shape (n_classes,)
+        The sorted labels.
+
+    Examples
+    --------
+    >>> from sklearn_drift import TermsOnly
+    >>> X = ["Mondays are awful.", "I hate mondays!", "What a day.", "Lovely weather."]
+    >>> TermsOnly(["mondays"]).fit(X, [1, 1, 0, 0]).predict(["I love Mondays."])
+    array([1])
+    """
+
+    def __init__(self, terms: Collection[str], estimator: Any = None) -> None:
+        self.terms = terms
+        self.estimator = estimator
+
+    def _make_extractor(self) -> TermsExtractor:
+        return TermsExtractor(self.terms)

@@ -1,0 +1,164 @@
+"""Some columns of a table, as numbers that a linear model can use."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array, hstack
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from .._base import all_or_nothing
+from ._base import BiasedFeatureExtractor
+from ._table import column_list, select_columns
+
+_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
+_TIMES = ("datetime64", "datetime", "date")
+
+
+# The output is sparse, which no frame can wrap.
+class ColumnsExtractor(BiasedFeatureExtractor, auto_wrap_output_keys=None):
+    """Keep some columns of a table, one-hot encoded and scaled.
+
+    Numbers are standardised, and clipped to the range seen in training. Texts, booleans and
+    categoricals are one-hot encoded. Whole numbers and dates are both, since they are often ids.
+    A gap is a category of its own, and a value not seen in training is in no category.
+
+    Parameters
+    ----------
+    columns : str, int or list of them
+        Names, or positions.
+    encode : bool, default=True
+        False gives the columns as they are, in a pandas frame.
+
+    Attributes
+    ----------
+    categories_ : dict
+        For each encoded column, the values that have a feature of their own. None is the gap.
+    scales_ : dict
+        For each column of numbers, its minimum, maximum, mean and standard deviation.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from sklearn_drift.feature_extraction import ColumnsExtractor
+    >>> X = pd.DataFrame({"site": ["a", None], "age": [20.5, 40.5], "scan": [0.1, 0.9]})
+    >>> extractor = ColumnsExtractor(["site", "age"]).fit(X)
+    >>> extractor.get_feature_names_out()
+    array(['site=a', 'site is missing', 'age'], dtype=object)
+    >>> extractor.transform(X).toarray()
+    array([[ 1.,  0., -1.],
+           [ 0.,  1.,  1.]])
+    """
+
+    def __init__(self, columns: Any, *, encode: bool = True) -> None:
+        self.columns = columns
+        self.encode = encode
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn each column's categories and scale."""
+        table = select_columns(X, column_list(self.columns))
+        self.categories_: dict[Any, list[Any]] = {}
+        self.scales_: dict[Any, tuple[float, float, float, float]] = {}
+        for column in table if self.encode else ():
+            self._fit_column(column, table[column])
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Return a sparse matrix of the features, or with ``encode=False`` a frame."""
+        check_is_fitted(self)
+        if not self.encode:
+            return select_columns(X, column_list(self.columns)).infer_objects()
+        table = select_columns(X, list(self.categories_))
+        blocks = []
+        for column, categories in self.categories_.items():
+            if column in self.scales_:
+                low, high, mean, deviation = self.scales_[column]
+                scaled = (_numbers(table[column]).clip(low, high) - mean) / deviation
+                blocks.append(csr_array(np.nan_to_num(scaled)[:, None]))
+            blocks.append(_one_hot(_cells(table[column]), categories))
+        return hstack(blocks, format="csr")
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return the name of each feature: ``age``, ``site=a`` or ``site is missing``."""
+        check_is_fitted(self)
+        names = [] if self.encode else [str(column) for column in column_list(self.columns)]
+        for column, categories in self.categories_.items():
+            if column in self.scales_:
+                names.append(str(column))
+            names += [f"{column} is missing" if v is None else f"{column}={v}" for v in categories]
+        return np.array(names, dtype=object)
+
+    def _fit_column(self, column: Any, values: pd.Series) -> None:
+        categories = list(dict.fromkeys(_cells(values)))
+        if _kind(values) in _NUMBERS + _TIMES and not isinstance(values.dtype, pd.CategoricalDtype):
+            numbers = _numbers(values)
+            numbers = numbers[np.isfinite(numbers)]
+            if len(numbers):
+                scale = numbers.min(), numbers.max(), numbers.mean(), numbers.std() or 1.0
+                self.scales_[column] = scale
+            # Judged by value, since pandas holds integers with gaps as floats.
+            if (numbers % 1).any():
+                categories = [None] if None in categories else []
+        self.categories_[column] = sorted(categories, key=_sorting_key)
+
+    def _check_before_fitting(self, X: Any, who: str) -> None:
+        columns = column_list(self.columns)
+        if X is not None:
+            table = select_columns(X, columns)
+            for column in columns if self.encode else ():
+                _cells(table[column])
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = True
+        tags.input_tags.allow_nan = tags.input_tags.categorical = True
+        tags.input_tags.string = tags.input_tags.sparse = True
+        return tags
+
+
+def _kind(values: pd.Series) -> str:
+    return pd.api.types.infer_dtype(values.dropna().astype(object))
+
+
+def _cells(values: pd.Series) -> list[Any]:
+    """The column as values that are equal whichever library held them, with None for a gap."""
+    if _kind(values) in _TIMES:
+        values = pd.to_datetime(values.astype(object), utc=True).dt.tz_localize(None)
+    cells = values.astype(object).where(values.notna(), None).tolist()
+    for row, cell in enumerate(cells):
+        if cell.__hash__ is None:
+            raise ValueError(
+                f"Row {row} of X, column {values.name!r}, holds a {type(cell).__name__}, which is "
+                "neither a number nor a category."
+            )
+    return cells
+
+
+def _numbers(values: pd.Series) -> np.ndarray:
+    """The column as floats, with NaN for a gap. A time is in days."""
+    cells = pd.Series(_cells(values), dtype=object)
+    if _kind(values) in _TIMES:
+        return ((pd.to_datetime(cells) - pd.Timestamp(0)) / pd.Timedelta(days=1)).to_numpy()
+    for row, cell in enumerate(cells):
+        if isinstance(cell, str):
+            raise ValueError(
+                f"Row {row} of X, column {values.name!r}, holds the text {cell!r:.40}, but the "
+                "column held numbers in training."
+            )
+    return cells.to_numpy(dtype=np.float64, na_value=np.nan)
+
+
+def _one_hot(cells: list[Any], categories: list[Any]) -> csr_array:
+    positions = {category: position for position, category in enumerate(categories)}
+    # scikit-learn's trees take only 32-bit indices.
+    columns = np.array([positions.get(cell, -1) for cell in cells], dtype=np.int32)
+    rows = np.flatnonzero(columns >= 0).astype(np.int32)
+    shape = len(cells), len(categories)
+    return csr_array((np.ones(len(rows)), (rows, columns[rows])), shape=shape)
+
+
+def _sorting_key(category: Any) -> tuple[bool, float, str]:
+    number = category if isinstance(category, int | float) else 0
+    return category is None, number, str(category)

@@ -1,0 +1,78 @@
+"""Read the chosen columns of any table."""
+
+from collections.abc import Iterable, Mapping
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csc_array, issparse
+
+from .._validation import column_names
+
+
+def column_list(columns: Any) -> list[Any]:
+    """Return the ``columns`` argument, one name or several, as a list."""
+    if isinstance(columns, str | Integral):
+        return [columns]
+    if isinstance(columns, set | frozenset):
+        return sorted(columns, key=str)
+    listed = list(columns) if isinstance(columns, Iterable) else []
+    if not listed or any(isinstance(column, bool | np.bool_) for column in listed):
+        raise ValueError(
+            f'columns must list one name or position or more, such as ["site"], not {columns!r}.'
+        )
+    return list(dict.fromkeys(listed))
+
+
+def select_columns(X: Any, columns: list[Any]) -> pd.DataFrame:
+    """Return the columns as a pandas frame. An integer that is not a name is a position."""
+    table = _as_table(X)
+    names = column_names(table)
+    selected = {}
+    for column in columns:
+        if names is None:
+            values = table[:, [_position(column, table.shape[1], None)]]
+            selected[column] = (values.toarray() if issparse(values) else values).ravel()
+            continue
+        name = column if column in names else names[_position(column, len(names), names)]
+        if names.count(name) > 1:
+            raise ValueError(f"X has several columns named {name!r}. Keep one of them.")
+        selected[column] = _as_series(table[name])
+    return pd.DataFrame(selected)
+
+
+def _as_table(X: Any) -> Any:
+    """A table with named columns, or a 2-D array."""
+    if column_names(X) is not None:
+        return X
+    if issparse(X):
+        return csc_array(X)
+    if hasattr(X, "to_frame"):
+        return X.to_frame()
+    # Left to itself, numpy would turn the numbers of a list that also holds text into text.
+    table = np.asarray(X, dtype=object if isinstance(X, list | tuple) else None)
+    if table.ndim not in (1, 2):
+        raise ValueError(f"X must be a table of rows and columns, but has shape {table.shape}.")
+    if table.dtype.names or (table.size and isinstance(table[0], Mapping)):
+        return pd.DataFrame(table.tolist(), columns=table.dtype.names)
+    return table[:, None] if table.ndim == 1 else table
+
+
+def _position(column: Any, width: int, names: list[Any] | None) -> int:
+    if isinstance(column, Integral) and -width <= int(column) < width:
+        return int(column)
+    if names is None:
+        raise ValueError(
+            f"X has no column {column!r}: it has {width} column(s) and no names. Give a position, "
+            "or pass a frame."
+        )
+    raise ValueError(f"X has no column {column!r}. Its columns are {names!r:.300}.")
+
+
+def _as_series(values: Any) -> pd.Series:
+    if isinstance(values, pd.Series):
+        return values.reset_index(drop=True)
+    cells = values.to_pylist() if hasattr(values, "to_pylist") else list(values)
+    # As objects, so that a gap does not round long integer ids to floats.
+    return pd.Series(cells, dtype=object)
