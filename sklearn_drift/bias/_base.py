@@ -115,6 +115,11 @@ class ExtractorClassifier(BiasClassifier):
         features = self._usable(self.extractor_.transform(X))
         return predict_aligned(self.estimator_, features, self.classes_, self._frequencies)
 
+    @property
+    def n_features_in_(self) -> int:
+        """The number of columns that the extractor was fitted on."""
+        return self.extractor_.n_features_in_
+
     def _usable(self, features: Any) -> Any:
         dense_only = self.estimator is not None and not input_tags(self.estimator).sparse
         return features.toarray() if issparse(features) and dense_only else features

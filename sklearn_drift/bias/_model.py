@@ -2,8 +2,10 @@
 
 from typing import Any
 
+from sklearn.utils import Tags
+
 from .._rows import Rows
-from ._base import ExtractorClassifier
+from ._base import ExtractorClassifier, input_tags
 
 
 class BiasModel(ExtractorClassifier):
@@ -53,7 +55,7 @@ class BiasModel(ExtractorClassifier):
             )
         super()._check_before_fit(train, validation)
 
-    @property
-    def n_features_in_(self) -> int:
-        """The number of columns that the extractor was fitted on."""
-        return self.extractor_.n_features_in_
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan &= input_tags(self.estimator).allow_nan
+        return tags

@@ -9,15 +9,16 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import all_or_nothing
+from .._validation import column_names
 from ._base import BiasedFeatureExtractor
-from ._table import column_list, select_columns
+from ._table import as_table, column_list, n_columns, select_columns
 
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
 _TIMES = ("datetime64", "datetime", "date")
 
 
 # The output is sparse, which no frame can wrap.
-class ColumnsExtractor(BiasedFeatureExtractor, auto_wrap_output_keys=None):
+class ColumnsExtractor(BiasedFeatureExtractor, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Keep some columns of a table, one-hot encoded and scaled.
 
     Numbers are standardised, and clipped to the range seen in training. Texts, booleans and
@@ -37,6 +38,8 @@ class ColumnsExtractor(BiasedFeatureExtractor, auto_wrap_output_keys=None):
         For each encoded column, the values that have a feature of their own. None is the gap.
     scales_ : dict
         For each column of numbers, its minimum, maximum, mean and standard deviation.
+    n_features_in_ : int
+        The width of the training table. New tables must have it if a column is a position.
 
     Examples
     --------
@@ -58,7 +61,9 @@ class ColumnsExtractor(BiasedFeatureExtractor, auto_wrap_output_keys=None):
     @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn each column's categories and scale."""
+        X = as_table(X)
         table = select_columns(X, column_list(self.columns))
+        self.n_features_in_ = n_columns(X)
         self.categories_: dict[Any, list[Any]] = {}
         self.scales_: dict[Any, tuple[float, float, float, float]] = {}
         for column in table if self.encode else ():
@@ -68,9 +73,16 @@ class ColumnsExtractor(BiasedFeatureExtractor, auto_wrap_output_keys=None):
     def transform(self, X: Any) -> Any:
         """Return a sparse matrix of the features, or with ``encode=False`` a frame."""
         check_is_fitted(self)
+        X, columns = as_table(X), column_list(self.columns)
+        by_position = set(columns).difference(column_names(X) or ())
+        if n_columns(X) != self.n_features_in_ and any(not isinstance(c, str) for c in by_position):
+            raise ValueError(
+                f"X has {n_columns(X)} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input, since it finds its columns by position."
+            )
+        table = select_columns(X, columns)
         if not self.encode:
-            return select_columns(X, column_list(self.columns)).infer_objects()
-        table = select_columns(X, list(self.categories_))
+            return table.infer_objects()
         blocks = []
         for column, categories in self.categories_.items():
             if column in self.scales_:
@@ -106,7 +118,7 @@ class ColumnsExtractor(BiasedFeatureExtractor, auto_wrap_output_keys=None):
     def _check_before_fitting(self, X: Any, who: str) -> None:
         columns = column_list(self.columns)
         if X is not None:
-            table = select_columns(X, columns)
+            table = select_columns(as_table(X), columns)
             for column in columns if self.encode else ():
                 _cells(table[column])
 

@@ -8,7 +8,7 @@ from ._base import BiasedFeatureExtractor
 
 
 # Never wrapped in a frame, whose column names a vectorizer would take for the texts.
-class HypothesisExtractor(BiasedFeatureExtractor, auto_wrap_output_keys=None):
+class HypothesisExtractor(BiasedFeatureExtractor, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Keep the hypothesis of each pair, as a 1-D object array that a vectorizer can follow.
 
     Examples

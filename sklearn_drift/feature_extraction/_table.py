@@ -25,9 +25,8 @@ def column_list(columns: Any) -> list[Any]:
     return list(dict.fromkeys(listed))
 
 
-def select_columns(X: Any, columns: list[Any]) -> pd.DataFrame:
+def select_columns(table: Any, columns: list[Any]) -> pd.DataFrame:
     """Return the columns as a pandas frame. An integer that is not a name is a position."""
-    table = _as_table(X)
     names = column_names(table)
     selected = {}
     for column in columns:
@@ -42,8 +41,13 @@ def select_columns(X: Any, columns: list[Any]) -> pd.DataFrame:
     return pd.DataFrame(selected)
 
 
-def _as_table(X: Any) -> Any:
-    """A table with named columns, or a 2-D array."""
+def n_columns(table: Any) -> int:
+    names = column_names(table)
+    return table.shape[1] if names is None else len(names)
+
+
+def as_table(X: Any) -> Any:
+    """Return a table with named columns, or a 2-D array."""
     if column_names(X) is not None:
         return X
     if issparse(X):

@@ -16,7 +16,7 @@ from ._base import BiasedFeatureExtractor
 
 
 # The output is sparse, which no frame can wrap.
-class TermsExtractor(BiasedFeatureExtractor, auto_wrap_output_keys=None):
+class TermsExtractor(BiasedFeatureExtractor, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Mark which terms occur in a single text, or in either sentence of a pair.
 
     Terms match whole words in any letter case: "man" is in "The Man's hat", not in "woman".
