@@ -180,6 +180,8 @@ class BiasDisplay(PublicPickleMixin):
             xlim=(0, 1),
             ylim=(0, 1.3 * below.max()),
         )
+        # The room for the legend can reach past 100%.
+        ax.set_yticks([tick for tick in ax.get_yticks() if tick <= min(1, ax.get_ylim()[1])])
         as_percent(ax.yaxis)
         tidy(ax, "y")
         add_legend(ax, bars, classes, loc="upper center", ncols=3, columnspacing=1.2)
@@ -205,7 +207,7 @@ def _plot_cues(ax: Any, cues: pd.DataFrame, classes: np.ndarray) -> None:
     ax.tick_params(axis="y", length=0)
     as_percent(ax.xaxis)
     tidy(ax, "x")
-    add_legend(ax, [base], ["share of all rows"], loc="upper right", borderaxespad=0)
+    add_legend(ax, [base], ["the label's share of all rows"], loc="upper right", borderaxespad=0)
 
 
 def _is_fitted(estimator: Any) -> bool:
