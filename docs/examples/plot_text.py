@@ -1,0 +1,94 @@
+"""
+A shortcut in text
+==================
+
+In these generated pairs, the first word of the hypothesis usually gives the label away. A
+classifier on top of BERT leans on that word. DRiFt leaves it to a bias model, so that the
+classifier gains only by comparing the two sentences.
+
+The first run downloads a two-layer BERT from the Hugging Face Hub.
+"""
+
+# %%
+# The data
+# --------
+# In the shifted set, the first word is random. It is used only to check the result.
+
+import tempfile
+from pathlib import Path
+
+import joblib
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import GridSearchCV
+
+from sklearn_drift import BertNLI, HypothesisOnly, ResidualFitClassifier
+from sklearn_drift.datasets import make_biased_nli
+from sklearn_drift.inspection import BiasDisplay, TradeoffDisplay, audit_bias
+from sklearn_drift.metrics import make_debiased_scorer
+
+X, y = make_biased_nli(5000, bias_rate=0.9, random_state=0)
+train, val = np.arange(3000), np.arange(3000, 5000)
+X_train, y_train = X.iloc[train], y[train]
+X_shifted, y_shifted = make_biased_nli(1000, bias_rate=0, random_state=2)
+print(X.assign(label=y).head())
+
+# %%
+# Find the shortcut
+# -----------------
+# The hypothesis alone should say nothing about the label, yet it explains most of it.
+
+print(audit_bias(X_train, y_train))
+
+# %%
+
+BiasDisplay.from_estimator(HypothesisOnly(), X_train, y_train)
+plt.show()
+
+# %%
+# Remove it
+# ---------
+# The encoder is frozen to keep this quick. On real data, train all of it.
+
+bert = BertNLI(
+    "google/bert_uncased_L-2_H-128_A-2", freeze_encoder=True, max_epochs=10, lr=0.01, verbose=0
+)
+clf = ResidualFitClassifier(bias=HypothesisOnly(), main=bert, random_state=0)
+clf.fit(X_train, y_train)
+
+# %%
+# ``bias_weight`` adds the shortcut back at prediction, with no refit. The dashed line is estimated
+# without the shifted set.
+
+TradeoffDisplay.from_estimator(clf, X.iloc[val], y[val], X_shifted=X_shifted, y_shifted=y_shifted)
+plt.show()
+
+# %%
+# Choose how much
+# ---------------
+# ``strength=0`` is plain training, which plain accuracy favours. The debiased score needs only the
+# biased rows. One split and no refit keep the search short.
+
+search = GridSearchCV(
+    clf,
+    {"strength": [0, 1]},
+    scoring={"plain": "accuracy", "debiased": make_debiased_scorer(HypothesisOnly())},
+    cv=[(train, val)],
+    refit=False,
+).fit(X, y)
+results = pd.DataFrame(search.cv_results_).set_index("param_strength")
+print(results[["mean_test_plain", "mean_test_debiased"]].round(3))
+
+# %%
+# Save the model
+# --------------
+# A pickle holds the whole estimator. To share the debiased BERT alone, ``save_pretrained`` writes
+# an ordinary transformers checkpoint.
+
+with tempfile.TemporaryDirectory() as folder:
+    joblib.dump(clf, Path(folder) / "model.joblib")
+    loaded = joblib.load(Path(folder) / "model.joblib")
+    clf.main_.save_pretrained(Path(folder) / "bert")
+    print(sorted(path.name for path in (Path(folder) / "bert").iterdir()))
+print(f"The loaded model scores {loaded.score(X_shifted, y_shifted):.3f} on the shifted set.")
