@@ -69,3 +69,10 @@ def all_or_nothing(fit: _Method) -> _Method:
             raise
 
     return cast(_Method, guarded)
+
+
+def stand_in(estimator: Any, **changes: Any) -> Any:
+    """A shallow copy with some attributes changed. ``copy.copy`` would rebuild a neural net."""
+    twin = object.__new__(type(estimator))
+    vars(twin).update(vars(estimator), **changes)
+    return twin

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from ._base import stand_in
 from ._validation import check_count
 from ._vector_files import read_vectors
 
@@ -29,10 +30,8 @@ class SharesEmbeddingsMixin:
     def __sklearn_clone__(self) -> Self:
         if not isinstance(self.embeddings, Mapping):
             return super().__sklearn_clone__()  # type: ignore[misc]
-        # Not copy.copy, which would go through the estimator's pickled state.
-        stand_in = object.__new__(type(self))
-        vars(stand_in).update(vars(self), embeddings=None)
-        twin = super(SharesEmbeddingsMixin, stand_in).__sklearn_clone__()  # type: ignore[misc]
+        without = stand_in(self, embeddings=None)
+        twin = super(SharesEmbeddingsMixin, without).__sklearn_clone__()  # type: ignore[misc]
         twin.embeddings = self.embeddings
         return twin
 

@@ -4,6 +4,7 @@ Both libraries take an offset in place of their intercept. So the intercept that
 have chosen is found first, added to the offset for training, and left in the fitted model.
 """
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -63,11 +64,11 @@ def fit_xgboost(model: Any, train: Rows, validation: Rows | None, params: dict[s
 def fit_lightgbm(model: Any, train: Rows, validation: Rows | None, params: dict[str, Any]) -> Any:
     _refuse_own_eval_set(train, params)
     if validation is not None:
-        params = params | {"eval_X": (validation.X,), "eval_y": (validation.y,)}
+        params = params | {"eval_set": [(validation.X, validation.y)]}
         if validation.weight is not None:
             params["eval_sample_weight"] = [validation.weight]
     if train.offset is None:
-        return model.fit(train.X, train.y, sample_weight=train.weight, **params)
+        return _fit_lightgbm(model, train, params)
 
     stopping = [name for name in model.get_params() if name.startswith(("early_stop", "n_iter_no"))]
     probe = clone(model).set_params(
@@ -78,7 +79,7 @@ def fit_lightgbm(model: Any, train: Rows, validation: Rows | None, params: dict[
     params = params | {"init_score": _margin(train, intercept)}
     if validation is not None:
         params["eval_init_score"] = [_margin(validation, intercept)]
-    model.fit(train.X, train.y, sample_weight=train.weight, **params)
+    _fit_lightgbm(model, train, params)
 
     # LightGBM keeps its intercept in the leaves of each class's first tree.
     booster = model.booster_
@@ -87,6 +88,13 @@ def fit_lightgbm(model: Any, train: Rows, validation: Rows | None, params: dict[
             output = booster.get_leaf_output(tree, leaf)
             booster.set_leaf_output(tree, leaf, output + intercept[tree])
     return model
+
+
+def _fit_lightgbm(model: Any, train: Rows, params: dict[str, Any]) -> Any:
+    with warnings.catch_warnings():
+        # LightGBM 4.7 prefers eval_X and eval_y, but does not encode the labels in eval_y.
+        warnings.filterwarnings("ignore", "The argument 'eval_set' is deprecated")
+        return model.fit(train.X, train.y, sample_weight=train.weight, **params)
 
 
 def _margin(rows: Rows, intercept: Any) -> np.ndarray:

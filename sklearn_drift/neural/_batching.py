@@ -108,7 +108,7 @@ def shuffled_batches(lengths: np.ndarray, size: int, seed: int, epoch: int) -> l
 
 def ordered_batches(examples: Examples, size: int, may_pad: bool) -> Iterator[Examples]:
     """Cut the rows into batches as they stand; unless ``may_pad``, where the length changes too."""
-    changes = [] if may_pad else np.flatnonzero(np.diff(examples.lengths[examples.rows])) + 1
+    changes: Any = [] if may_pad else np.flatnonzero(np.diff(examples.lengths[examples.rows])) + 1
     for run in np.split(np.arange(len(examples)), changes):
         for start in range(0, len(run), size):
             yield examples.take(run[start : start + size])

@@ -17,7 +17,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from skorch.history import History
 
-from .._base import Estimator, all_or_nothing
+from .._base import Estimator, all_or_nothing, stand_in
 from .._pairs import as_form, as_texts
 from .._rows import Rows
 from .._validation import (
@@ -385,9 +385,7 @@ class NeuralClassifier(ClassifierMixin, Estimator, metaclass=ABCMeta):
 
     def __sklearn_clone__(self) -> Self:
         # A callback's TensorBoard or W&B writer cannot be copied, so clones share the callbacks.
-        unfitted = object.__new__(type(self))
-        vars(unfitted).update(vars(self), callbacks=None)
-        clone = super(NeuralClassifier, unfitted).__sklearn_clone__()
+        clone = super(NeuralClassifier, stand_in(self, callbacks=None)).__sklearn_clone__()
         clone.callbacks = copy.copy(self.callbacks)
         return clone
 

@@ -20,21 +20,24 @@ def match_labels(
     config: Any, classes: np.ndarray, label_map: Mapping[Any, Any] | None
 ) -> list[int] | None:
     """Return the head's output for each class, or None if some class has none."""
-    outputs = {_fold(name): output for output, name in enumerate(head_labels(config))}
-    labels = [_fold(label) for label in classes.tolist()]
-    if label_map is None:
+    by_name = {_fold(name): output for output, name in enumerate(head_labels(config))}
+    by_name_or_number = {str(output): output for output in range(config.num_labels)} | by_name
+    mapped = {_fold(ours): _fold(theirs) for ours, theirs in (label_map or {}).items()}
+    found = [
+        by_name_or_number.get(mapped[label])
+        if label in mapped
         # LABEL_0 is transformers' name for the integer label 0.
-        found = [outputs.get(label, outputs.get(f"label_{label}")) for label in labels]
-        return _one_each(found)
-
-    outputs = {str(output): output for output in outputs.values()} | outputs
-    pairs = [(_fold(ours), _fold(theirs)) for ours, theirs in label_map.items()]
-    for renamed in (dict(pairs), {theirs: ours for ours, theirs in pairs}):
-        if matched := _one_each([outputs.get(renamed.get(label, label)) for label in labels]):
-            return matched
+        else by_name.get(label, by_name.get(f"label_{label}"))
+        for label in map(_fold, classes.tolist())
+    ]
+    outputs = [output for output in found if output is not None]
+    if len(set(outputs)) == len(classes):
+        return outputs
+    if label_map is None:
+        return None
     raise ValueError(
-        f"label_map must give each of your labels {classes.tolist()} a different one of the "
-        f"checkpoint's, {head_labels(config)}, but it is {dict(label_map)}."
+        f"label_map is {{your_label: its_label}}, and must give each of {classes.tolist()} a "
+        f"different one of {head_labels(config)}, but it is {dict(label_map)}."
     )
 
 
@@ -66,8 +69,3 @@ def relabel(model: Any, classes: np.ndarray, kept_outputs: list[int] | None) -> 
 
 def _fold(label: Any) -> str:
     return str(label).strip().lower()
-
-
-def _one_each(found: list[int | None]) -> list[int] | None:
-    outputs = [output for output in found if output is not None]
-    return outputs if len(set(outputs)) == len(found) else None

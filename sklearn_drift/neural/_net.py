@@ -99,6 +99,7 @@ class OffsetNet(NeuralNetClassifier):
     def train_on(self, train: Examples, validation: Examples | None) -> None:
         """Train from ``step_`` to the end, then let go of all that only training needs."""
         self._validation = validation
+        self.module_.train()  # a transformers model arrives in evaluation mode
         self.steps_per_epoch_ = math.ceil(len(train) / (self.batch_size * self.recipe.accumulation))
         learned = [weight for group in self.optimizer_.param_groups for weight in group["params"]]
         # One buffer holds every gradient, so zeroing, clipping and summing are one call each.

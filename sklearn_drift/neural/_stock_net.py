@@ -70,8 +70,8 @@ class _Fitting:
         for known, extras in self.extras:
             if dataset is known:
                 return extras
-        if isinstance(dataset, Subset) and (extras := self.extras_of(dataset.dataset)) is not None:
-            return extras[np.asarray(dataset.indices)]
+        if isinstance(dataset, Subset) and (whole := self.extras_of(dataset.dataset)) is not None:
+            return whole[np.asarray(dataset.indices)]
         return None
 
 

@@ -129,8 +129,9 @@ class DecomposableAttentionModule(WordModule):
         self.aggregate = nn.ModuleList([nn.Linear(2 * size, size), nn.Linear(size, size)])
         # With torch's smaller default, attention starts flat and the premise is long ignored.
         nn.init.normal_(self.project.weight, std=n_dimensions**-0.5)
-        for layer in self.attend:
-            nn.init.xavier_normal_(layer.weight)
+        for weight in self.attend.parameters():
+            if weight.ndim == 2:
+                nn.init.xavier_normal_(weight)
 
     def _compare(self, premise: Tokens, hypothesis: Tokens) -> torch.Tensor:
         texts = premise, hypothesis

@@ -1,0 +1,47 @@
+"""``python -m benchmarks NAME --preset smoke|cpu|paper --data FOLDER --output FOLDER``"""
+
+import argparse
+from importlib import import_module
+from pathlib import Path
+
+from .runs import Study, complete, report
+
+NAMES = ("bias", "cheat", "snli", "hans", "stress", "table", "speed", "overhead", "scale")
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks")
+    parser.add_argument("name", choices=NAMES)
+    parser.add_argument("--preset", choices=("smoke", "cpu", "paper"), default="cpu")
+    parser.add_argument("--data", type=Path, help="the data sets; smoke can do without")
+    parser.add_argument("--output", type=Path, default=Path(__file__).parent / "results")
+    parser.add_argument("--device", default="cpu", help='"cpu" or "cuda"')
+    parser.add_argument("--rows", type=int, help="train on this many rows, not the preset's")
+    parser.add_argument(
+        "--only",
+        nargs="+",
+        default=[],
+        metavar="KEY=VALUES",
+        help="run part of the grid, as in --only main=bert,esim seed=0",
+    )
+    parser.add_argument("--report", action="store_true", help="only remake the table and plot")
+    given = parser.parse_args(arguments)
+
+    experiment = import_module(f"{__package__}.{given.name}")
+    folder = given.output / given.name / f"{given.preset}{f'-{given.rows}' if given.rows else ''}"
+    if given.device != "cpu":
+        folder = folder.with_name(f"{folder.name}-{given.device}")
+    study = Study(given.preset, given.data, folder, given.device, given.rows)
+    cells = experiment.plan(study)
+    for condition in given.only:
+        key, _, values = condition.partition("=")
+        cells = [cell for cell in cells if str(cell.get(key)) in values.split(",")]
+    if not cells:
+        parser.error(f"no run of {given.name} matches {' '.join(given.only)}")
+    if not given.report:
+        complete(experiment, study, cells)
+    print(report(experiment, study))
+
+
+if __name__ == "__main__":
+    main()

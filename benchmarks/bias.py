@@ -1,0 +1,23 @@
+"""How much of the label each bias model explains, beside the majority class."""
+
+from typing import Any
+
+from sklearn.dummy import DummyClassifier
+
+from .data import load
+from .models import describe, make_bias
+from .runs import Cell, Study, grid
+
+_DEV = {"snli": "snli_dev", "mnli": "mnli_dev_matched"}
+
+
+def plan(study: Study) -> list[Cell]:
+    biases = ["majority", "hypothesis", "overlap", "cbow", "handcrafted"]
+    return grid(data=list(_DEV), bias=biases, seed=0)
+
+
+def run(study: Study, data: str, bias: str, seed: int) -> dict[str, Any]:
+    X, y = load(study, f"{data}_train")
+    model = DummyClassifier() if bias == "majority" else make_bias(study, bias, seed)
+    accuracy = model.fit(X, y).score(*load(study, _DEV[data]))
+    return {"dev accuracy": accuracy, "settings": describe(model) | {"n_train": len(y)}}

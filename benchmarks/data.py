@@ -1,0 +1,64 @@
+"""Finding each data set in the folder that ``--data`` names."""
+
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from sklearn_drift.datasets import load_nli, make_biased_nli
+
+from .runs import Study
+
+# A data set is NAME.jsonl.gz, or its official file, anywhere under the folder.
+_OFFICIAL_FILES = {
+    "snli_train": "snli_1.0_train.jsonl",
+    "snli_dev": "snli_1.0_dev.jsonl",
+    "snli_test": "snli_1.0_test.jsonl",
+    "snli_test_hard": "snli_1.0_test_hard.jsonl",
+    "mnli_train": "multinli_1.0_train.jsonl",
+    "mnli_dev_matched": "multinli_1.0_dev_matched.jsonl",
+    "hans_eval": "heuristics_evaluation_set.txt",
+    "stress_antonym_matched": "multinli_0.9_antonym_matched.jsonl",
+    "stress_numerical": "multinli_0.9_quant_hard.jsonl",
+}
+_SMOKE_ROWS = 120
+
+Data = tuple[pd.DataFrame, np.ndarray]
+
+
+def load(study: Study, name: str) -> Data:
+    """Return a frame, which has premise and hypothesis among its columns, and the labels."""
+    if study.data is None and study.preset == "smoke":
+        return _generated(name)
+    X, y = _read(find(study, f"{name}.jsonl.gz", _OFFICIAL_FILES[name]))
+    if study.preset == "smoke":
+        rows = np.linspace(0, len(y) - 1, min(_SMOKE_ROWS, len(y))).astype(int)
+        return X.iloc[rows].reset_index(drop=True), y[rows]
+    n_rows = study.rows if name.endswith("_train") else None
+    return X[:n_rows], y[:n_rows]
+
+
+def find(study: Study, *names: str) -> Path:
+    if study.data is None:
+        raise SystemExit(f"Pass --data FOLDER, a folder that holds {' or '.join(names)}.")
+    for name in names:
+        for path in sorted(study.data.rglob(name)):
+            return path
+    raise SystemExit(f"Found no {' or '.join(names)} under {study.data}.")
+
+
+@cache
+def _read(path: Path) -> Data:
+    loaded = load_nli(path)
+    return loaded.frame, loaded.target
+
+
+def _generated(name: str) -> Data:
+    rate = 0.5 if name.endswith("_train") else 0
+    X, y = make_biased_nli(_SMOKE_ROWS, bias_rate=rate, random_state=len(name))
+    if name != "hans_eval":
+        return X, y
+    heuristic = np.resize(["lexical_overlap", "subsequence", "constituent"], len(y))
+    two_way = np.where(y == "entailment", y, "non-entailment")
+    return X.assign(heuristic=heuristic, subcase=heuristic), two_way

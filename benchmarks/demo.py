@@ -1,0 +1,82 @@
+"""Train a two-layer BERT plainly and with DRiFt, on generated pairs or on your own files."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sklearn_drift import BertNLI, HypothesisOnly, ResidualFitClassifier
+from sklearn_drift.datasets import load_nli, make_biased_nli
+
+from .models import TINY_BERT
+
+_TWO_WAY = {"entailment", "non-entailment"}
+
+
+def read(path: Path) -> tuple[Any, np.ndarray]:
+    loaded = load_nli(path)
+    if loaded.target is None:
+        raise ValueError(f"{path} has no labels.")
+    print(f"{path}: {len(loaded.target):,} pairs, and {loaded.n_dropped:,} with no label dropped")
+    return loaded.data, loaded.target
+
+
+def accuracy(model: Any, X: Any, y: np.ndarray) -> float:
+    predicted = model.predict(X)
+    if set(y) <= _TWO_WAY and "non-entailment" not in set(model.classes_):  # as in HANS
+        predicted = np.where(predicted == "entailment", "entailment", "non-entailment")
+    return float(np.mean(predicted == y))
+
+
+def own_data(train_path: Path, test_paths: list[Path]) -> tuple[Any, dict[str, Any]]:
+    train, tests = read(train_path), {str(path): read(path) for path in test_paths}
+    known = set(train[1].tolist())
+    for path, (_, y) in tests.items():
+        labels = set(y.tolist())
+        if not (labels <= known or (labels <= _TWO_WAY and "entailment" in known)):
+            raise ValueError(
+                f"{path} has the labels {sorted(labels)}, and {train_path} has {sorted(known)}."
+            )
+    return train, tests
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(
+        prog="make demo", usage='make demo [TRAIN=file TEST="file ..."]'
+    )
+    parser.add_argument("--train", type=Path)
+    parser.add_argument("--test", type=Path, nargs="+")
+    given = parser.parse_args(arguments)
+    if bool(given.train) != bool(given.test):
+        parser.error("give both TRAIN and TEST, or neither")
+    bert = BertNLI(TINY_BERT, max_epochs=2, random_state=0)
+    if given.train:
+        try:
+            train, tests = own_data(given.train, given.test)
+        except (OSError, ValueError) as error:
+            raise SystemExit(str(error)) from None
+    else:
+        print(
+            "In 90% of the generated training pairs, the hypothesis's first word gives the label."
+        )
+        train = make_biased_nli(4000, bias_rate=0.9, random_state=0)
+        tests = {
+            "shortcut present": make_biased_nli(bias_rate=0.9, random_state=1),
+            "shortcut gone": make_biased_nli(bias_rate=0, random_state=1),
+        }
+
+    scores = {}
+    for name, model in {
+        "plain": bert,
+        "DRiFt": ResidualFitClassifier(HypothesisOnly(), bert),
+    }.items():
+        print(f"\nTraining: {name}")
+        model.fit(*train)
+        scores[name] = {test: f"{accuracy(model, *data):.1%}" for test, data in tests.items()}
+    print(f"\nAccuracy\n{pd.DataFrame(scores).to_string()}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,76 @@
+"""Time and memory of reading, the extractors and the bias models, at two sizes."""
+
+import csv
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import sklearn_drift
+from sklearn_drift import feature_extraction
+from sklearn_drift.datasets import load_nli
+
+from .data import load
+from .memory import in_fresh_process, peak_bytes
+from .runs import Cell, Study, grid
+
+_EXTRACTORS = ["HypothesisExtractor", "OverlapExtractor", "CBOWExtractor", "HandcraftedExtractor"]
+_BIAS_MODELS = ["HypothesisOnly", "WordOverlap", "CBOW", "Handcrafted"]
+
+
+def plan(study: Study) -> list[Cell]:
+    jobs = study.choose(["read", "WordOverlap"], ["read", *_EXTRACTORS, *_BIAS_MODELS])
+    return grid(job=jobs, rows=study.choose([120], [70_000, 700_000]))
+
+
+def run(study: Study, job: str, rows: int) -> dict[str, Any]:
+    if job != "read":
+        return in_fresh_process(_measure_fit, study, job, rows)
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "multinli.txt")
+        _write_official_layout(*_repeated(study, rows), path)
+        return in_fresh_process(_measure, load_nli, path) | {"file MB": path.stat().st_size / 1e6}
+
+
+def table(runs: pd.DataFrame) -> pd.DataFrame:
+    return runs.map(
+        lambda value: f"{value:.1f}" if value < 100 else f"{value:.0f}", na_action="ignore"
+    )
+
+
+def _repeated(study: Study, rows: int) -> tuple[pd.DataFrame, np.ndarray]:
+    X, y = load(study, "mnli_train")
+    chosen = np.arange(rows) % len(y)
+    # Each copy gets a number, so that no cache makes the repeats free.
+    copy = " " + pd.Series(np.arange(rows) // len(y)).astype(str)
+    pairs = X[["premise", "hypothesis"]].iloc[chosen].reset_index(drop=True)
+    return pairs.add(copy, axis=0), y[chosen]
+
+
+def _write_official_layout(X: pd.DataFrame, y: np.ndarray, path: Path) -> None:
+    texts = X.replace(r"\s+", " ", regex=True).set_axis(["sentence1", "sentence2"], axis=1)
+    brackets = texts.replace(" ", " ) ", regex=True)
+    columns = [pd.Series(y, name="gold_label"), brackets.add_suffix("_binary_parse")]
+    columns += [brackets.add_suffix("_parse"), texts]
+    pd.concat(columns, axis=1).to_csv(
+        path, sep="\t", index=False, quoting=csv.QUOTE_NONE, quotechar=None
+    )
+
+
+def _measure_fit(study: Study, job: str, rows: int) -> dict[str, float]:
+    X, y = _repeated(study, rows)
+    if job in _EXTRACTORS:
+        return _measure(getattr(feature_extraction, job)().fit_transform, X)
+    model = getattr(sklearn_drift, job)()
+    return _measure(
+        model.set_params(**{"random_state": 0} if hasattr(model, "random_state") else {}).fit, X, y
+    )
+
+
+def _measure(job: Any, *arguments: Any) -> dict[str, float]:
+    start = time.perf_counter()
+    job(*arguments)
+    return {"seconds": time.perf_counter() - start, "peak MB": peak_bytes() / 1e6}

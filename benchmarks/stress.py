@@ -1,0 +1,33 @@
+"""Trained on MultiNLI, and scored on the stress tests of Naik et al."""
+
+from typing import Any
+
+from sklearn_drift.datasets import make_stress_test
+
+from .data import load
+from .models import fit, make_model
+from .runs import Cell, Study, grid
+
+
+def plan(study: Study) -> list[Cell]:
+    mains, seeds = (
+        study.choose("bert", "bert", ["bert", "da", "esim"]),
+        range(study.choose(1, 1, 3)),
+    )
+    biases = study.choose("hypothesis", ["hypothesis", "cbow", "handcrafted"])
+    plain = grid(main=mains, method="plain", bias="none", seed=seeds)
+    return plain + grid(
+        main=mains, method=study.choose("drift", "drift", ["drift", "rm"]), bias=biases, seed=seeds
+    )
+
+
+def run(study: Study, main: str, method: str, bias: str, seed: int) -> dict[str, Any]:
+    model = make_model(study, main, method, bias, seed)
+    X, y = load(study, "mnli_dev_matched")
+    settings = fit(model, load(study, "mnli_train"), (X, y))
+    figures = {"dev": model.score(X, y)}
+    for kind in ("negation", "word_overlap", "length"):
+        figures[kind] = model.score(make_stress_test(X, kind), y)
+    figures["antonym"] = model.score(*load(study, "stress_antonym_matched"))
+    figures["numerical"] = model.score(*load(study, "stress_numerical"))
+    return figures | {"settings": settings}

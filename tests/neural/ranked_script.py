@@ -1,0 +1,42 @@
+"""A user's script, which knows nothing of ranks but where to leave its results."""
+
+import os
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from sklearn_drift import BertNLI, ResidualFitClassifier
+from sklearn_drift.datasets import make_biased_nli
+from tests.neural.interrupting import Crash, Steps, crash_at
+from tests.toys import uneven, weights_of
+
+
+def train(model, **params):
+    X, y = make_biased_nli(81, bias_rate=0.7, random_state=0)  # the short batch has one row
+    X, weight = uneven(X), np.arange(81) % 4
+    clf = ResidualFitClassifier(main=BertNLI(model, max_epochs=2, batch_size=16, **params))
+    clf.fit(X, y, weight, X_val=X[:33], y_val=y[:33])
+    losses = clf.main_.history_[:, ["train_loss", "valid_loss", "valid_acc"]]
+    return clf.main_, {"proba": clf.predict_proba(X), "losses": np.array(losses)}
+
+
+if __name__ == "__main__":
+    model, folder = sys.argv[1], Path(sys.argv[2])
+    rank = os.environ["RANK"]
+    seeded, results = train(model, random_state=0)
+    seeded.save_pretrained(folder / f"export-{rank}")
+
+    resumable = {"checkpoint_dir": folder / "runs", "callbacks": [Steps()], "verbose": 0}
+    try:
+        with crash_at(8):
+            train(model, **resumable)
+    except Crash:
+        with crash_at(None) as steps:
+            unseeded, _ = train(model, **resumable)
+    np.savez(folder / f"{rank}.npz", unseeded=weights_of(unseeded), steps=steps, **results)
+
+    try:
+        BertNLI(model).fit(*make_biased_nli(30, random_state=int(rank)))
+    except ValueError as error:
+        (folder / f"{rank}.txt").write_text(str(error))

@@ -1,0 +1,250 @@
+"""BertNLI against stock transformers."""
+
+import pickle
+import shutil
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from numpy.testing import assert_allclose, assert_array_equal
+from skorch.callbacks import Callback
+from torch.nn.functional import cross_entropy
+from transformers import AutoModelForSequenceClassification, AutoTokenizer
+
+from sklearn_drift import BertNLI
+from sklearn_drift.exceptions import TruncationWarning
+from sklearn_drift.neural._random import dropout, seeded
+from tests.toys import TINY_BERT, toy_tokenizer, uneven, write_toy_bert
+
+HEAD = ["ENTAILMENT", "NEUTRAL", "CONTRADICTION"]
+
+
+def stock_inputs(folder, X):
+    tokenizer = AutoTokenizer.from_pretrained(folder)
+    columns = map(list, zip(*X, strict=True))
+    return tokenizer(*columns, padding=True, truncation=True, return_tensors="pt")
+
+
+def stock_proba(folder, X):
+    model = AutoModelForSequenceClassification.from_pretrained(folder)
+    with torch.no_grad():
+        rows = [model(**stock_inputs(folder, [row])).logits for row in X]
+    return torch.cat(rows).softmax(dim=1).numpy()
+
+
+@pytest.mark.parametrize(
+    ("name", "lr"),
+    [
+        (TINY_BERT, 3e-4),
+        ("sentence-transformers/all-MiniLM-L6-v2", 6e-5),
+        ("distilbert/distilbert-base-uncased", 3e-5),
+        ("FacebookAI/roberta-base", 2e-5),
+    ],
+)
+def test_stock_transformers_runs_an_export_to_the_same_probabilities(name, lr, pairs, tmp_path):
+    X, y = uneven(pairs[0])[:12], pairs[1][:12]
+    clf = BertNLI(name, max_epochs=1, batch_size=6, max_length=40, verbose=0).fit(X, y)
+    clf.save_pretrained(tmp_path)
+    X = [*X[:3], ("a [SEP] b </s> 🐈", ""), ("long " * 99, "text")]
+    with pytest.warns(TruncationWarning):
+        assert_allclose(clf.predict_proba(X), stock_proba(tmp_path, X), atol=1e-4)
+    config = transformers.AutoConfig.from_pretrained(tmp_path)
+    assert config.id2label == dict(enumerate(clf.classes_))
+    assert clf.lr_ == lr
+    shutil.rmtree(tmp_path)
+
+
+@pytest.mark.parametrize("training", [False, True])
+def test_the_unpadded_path_has_the_stock_logits_and_gradients(bert, pairs, tmp_path, training):
+    X, y = uneven(pairs[0])[:20], torch.arange(20) % 3
+    module = bert.set_params(model=TINY_BERT, device="cpu").fit(*pairs).net_.module_
+    bert.save_pretrained(tmp_path)
+    module.double().train(training)
+    for layer in module.modules():
+        if isinstance(layer, torch.nn.Dropout):
+            layer.p = 1e-9  # takes the path with dropout, and drops nothing
+    for weight in module.parameters():
+        weight.grad = torch.zeros_like(weight)  # as in training, which allows a sparse gradient
+    logits, _ = module(bert.net_.get_dataset(X).input_batch(torch.device("cpu")))
+    cross_entropy(logits, y).backward()
+
+    stock = AutoModelForSequenceClassification.from_pretrained(tmp_path).double()
+    expected = stock(**stock_inputs(tmp_path, X), labels=y)
+    expected.loss.backward()
+    assert_allclose(logits.detach(), expected.logits.detach(), atol=1e-9)
+    for ours, theirs in zip(module.parameters(), stock.parameters(), strict=True):
+        assert_allclose(ours.grad, theirs.grad, atol=1e-9)
+
+
+def test_training_is_stock_adamw_with_warm_up_decay_and_clipping(bert, pairs, tmp_path):
+    X, y = uneven(pairs[0]), pairs[1]
+    folder = write_toy_bert(tmp_path, dropout=0, labels=sorted(set(y)))
+    offset = np.random.default_rng(0).normal(size=(len(y), 3)).astype(np.float32)
+    settings = {"batch_size": len(y), "max_epochs": 5, "lr": 0.01, "weight_decay": 0.3}
+    bert.set_params(model=folder, warmup=0.4, max_grad_norm=0.1, precision="fp32", **settings)
+
+    stock, inputs = (
+        AutoModelForSequenceClassification.from_pretrained(folder),
+        stock_inputs(folder, X),
+    )
+    spared = [w for n, w in stock.named_parameters() if "bias" in n or "LayerNorm" in n]
+    decayed = [w for w in stock.parameters() if all(w is not other for other in spared)]
+    optimizer = torch.optim.AdamW(
+        [{"params": decayed, "weight_decay": 0.3}, {"params": spared, "weight_decay": 0}]
+    )
+    codes = torch.from_numpy(np.unique(y, return_inverse=True)[1])
+    for share in (1 / 2, 1, 1, 2 / 3, 1 / 3):
+        for group in optimizer.param_groups:
+            group["lr"] = 0.01 * share
+        optimizer.zero_grad()
+        cross_entropy(stock(**inputs).logits + torch.from_numpy(offset), codes).backward()
+        torch.nn.utils.clip_grad_norm_(stock.parameters(), 0.1)
+        optimizer.step()
+    expected = stock(**inputs).logits.softmax(dim=1).detach()
+    assert_allclose(bert.fit(X, y, offset=offset).predict_proba(X), expected, atol=1e-4)
+
+
+def test_dropout_drops_its_share_and_keeps_the_mean():
+    with seeded(0):
+        first, second = (dropout(torch.ones(301, 333), 0.1, training=True) for _ in range(2))
+    assert (first == 0).float().mean() == pytest.approx(0.1, abs=0.005)
+    assert first.max() == pytest.approx(1 / 0.9, abs=1e-4)
+    assert (first + second == 0).float().mean() == pytest.approx(0.01, abs=0.002)
+
+
+def test_dropout_is_on_from_the_first_step(bert, pairs):
+    modes = []
+
+    class Watch(Callback):
+        def on_batch_end(self, net, training, **kwargs):
+            modes.append({layer.training == training for layer in net.module_.modules()})
+
+    bert.set_params(max_epochs=2, callbacks=[Watch()]).fit(*pairs, X_val=pairs[0], y_val=pairs[1])
+    assert modes == [{True}] * 24
+
+
+def test_a_literal_sep_stays_text(bert, pairs):
+    bert.set_params(model=TINY_BERT).fit(*pairs)
+    assert_allclose(*bert.predict_proba([("a [SEP] b", "c"), ("a [ sep ] b", "c")]), atol=1e-6)
+
+
+def test_the_position_table_limits_a_tokenizer_that_claims_no_limit(bert, pairs):
+    bert.set_params(max_length=10_000).fit(*pairs)
+    with pytest.warns(TruncationWarning, match="longer than 64 tokens"):
+        bert.predict([("car " * 99, "car")])
+
+
+@pytest.mark.parametrize(
+    ("labels", "label_map", "outputs"),
+    [
+        (["contradiction", "entailment", "neutral"], None, [2, 0, 1]),
+        (["Contradiction", "Entailment"], None, [2, 0]),
+        (
+            ["no", "unsure", "yes"],
+            {"no": "contradiction", "yes": 0, "unsure": "NEUTRAL"},
+            [2, 1, 0],
+        ),
+        (["contradiction", "neutral", "yes"], {"yes": "entailment"}, [2, 1, 0]),
+    ],
+)
+def test_a_head_with_the_users_labels_is_kept(bert, pairs, tmp_path, labels, label_map, outputs):
+    X, folder = uneven(pairs[0])[:6], write_toy_bert(tmp_path, labels=HEAD)
+    bert.set_params(model=folder, max_epochs=0, label_map=label_map).fit(X, np.resize(labels, 6))
+    expected = stock_proba(folder, X)[:, outputs]
+    assert_allclose(bert.predict_proba(X), expected / expected.sum(1, keepdims=True), atol=1e-5)
+
+
+def test_discarding_a_head_warns_and_with_no_training_is_an_error(bert, pairs, tmp_path):
+    X, y = pairs[0], np.resize([0, 1, 2], 90)
+    bert.set_params(model=write_toy_bert(tmp_path, labels=HEAD))
+    with pytest.warns(UserWarning, match="label_map.*discarded"):
+        bert.fit(X, y)
+    with pytest.raises(ValueError, match="max_epochs=0"):
+        bert.set_params(max_epochs=0).fit(X, y)
+    with pytest.raises(ValueError, match="a different one"):
+        bert.set_params(label_map={0: "neutral", 1: "neutral", 2: "entailment"}).fit(X, y)
+
+
+def test_a_folder_with_no_tokenizer_is_refused(bert, pairs, tmp_path):
+    for name in ("config.json", "model.safetensors"):
+        shutil.copy(f"{bert.model}/{name}", tmp_path)
+    with pytest.raises(ValueError, match="tokenizer"):
+        bert.set_params(model=tmp_path).fit(*pairs)
+
+
+def test_a_failed_export_leaves_the_last_one_whole(bert, pairs, tmp_path, monkeypatch):
+    bert.fit(*pairs).save_pretrained(tmp_path)
+    (tmp_path / "notes.txt").write_text("mine")
+    before = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
+
+    def full_disk(*args, **kwargs):
+        raise OSError("No space left on device")
+
+    bert.set_params(random_state=1).fit(*pairs)
+    with monkeypatch.context() as patch:
+        patch.setattr(type(bert.net_.module_.tokenizer), "save_pretrained", full_disk)
+        with pytest.raises(OSError, match="No space"):
+            bert.save_pretrained(tmp_path)
+    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == before
+    bert.save_pretrained(tmp_path)
+    assert (tmp_path / "notes.txt").read_text() == "mine"
+    assert (tmp_path / "model.safetensors").read_bytes() != before["model.safetensors"]
+
+
+SMALL = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+ARCHITECTURES = {
+    "bert": SMALL | {"intermediate_size": 16},
+    "distilbert": SMALL | {"hidden_dim": 16},
+    "roberta": SMALL | {"intermediate_size": 16},
+    "gpt2": SMALL,
+    "xlnet": {"d_model": 16, "n_layer": 1, "n_head": 2, "d_inner": 16},
+    "modernbert": SMALL | {"intermediate_size": 16, "classifier_pooling": "mean"},
+    "bart": {"d_model": 16, "encoder_layers": 1, "decoder_layers": 1, "decoder_start_token_id": 3},
+}
+
+
+@pytest.fixture(params=ARCHITECTURES)
+def any_architecture(request, bert, tmp_path):
+    tokenizer = toy_tokenizer()
+    ids = {"vocab_size": len(tokenizer), "pad_token_id": 0, "bos_token_id": 2, "eos_token_id": 3}
+    config = transformers.AutoConfig.for_model(request.param, **ids, **ARCHITECTURES[request.param])
+    with seeded(0):
+        transformers.AutoModel.from_config(config).save_pretrained(tmp_path / "start")
+    tokenizer.save_pretrained(tmp_path / "start")
+    return bert.set_params(model=tmp_path / "start", lr=0.01)
+
+
+def test_any_architecture_trains_exports_and_pickles(any_architecture, pairs, tmp_path):
+    X, y = uneven(pairs[0]), pairs[1]
+    clf = any_architecture.fit(X, y)
+    clf.save_pretrained(tmp_path / "export")
+    proba = clf.predict_proba(X[:8])
+    assert_allclose(proba, stock_proba(tmp_path / "export", X[:8]), atol=1e-5)
+    assert_array_equal(pickle.loads(pickle.dumps(clf)).predict_proba(X[:8]), proba)
+    padded, _ = clf.net_.infer(clf.net_.get_dataset(X[:8]))  # as in training
+    assert_allclose(padded.softmax(dim=1).detach().cpu(), proba, atol=1e-5)
+
+
+def test_a_frozen_encoder_is_unchanged_and_reads_each_row_once(
+    any_architecture, pairs, monkeypatch
+):
+    X, y = uneven(pairs[0]), pairs[1]
+    start = transformers.AutoModel.from_pretrained(any_architecture.model)
+    clf = any_architecture.set_params(freeze_encoder=True, max_epochs=3, precision="fp32")
+    n_encoded, forward = [], type(start).forward
+
+    def counting(self, input_ids, *args, **kwargs):
+        n_encoded.append(len(input_ids))
+        return forward(self, input_ids, *args, **kwargs)
+
+    monkeypatch.setattr(type(start), "forward", counting)
+    clf.fit(X, y)
+    if start.config.model_type != "modernbert":  # whose head averages over every token
+        assert sum(n_encoded) == len(y)
+    for name, weight in clf.net_.module_.model.base_model.state_dict().items():
+        assert torch.equal(weight.cpu(), start.state_dict()[name])
+
+    # Validation reads the stored states, and prediction runs the whole model.
+    loss = -clf.fit(X, y, X_val=X, y_val=y).predict_log_proba(X)[y[:, None] == clf.classes_].mean()
+    assert clf.history_[-1, "valid_loss"] == pytest.approx(loss, abs=1e-5)

@@ -1,0 +1,71 @@
+import os
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose
+from sklearn.base import clone
+from skorch.callbacks import Callback
+
+from tests.neural.interrupting import Crash, Steps, crash_at
+from tests.toys import uneven
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+
+
+@pytest.mark.parametrize(("precision", "atol"), [("fp32", 1e-3), ("auto", 0.03), ("fp16", 0.03)])
+def test_the_gpu_trains_what_the_cpu_does(neural, toy_bert_without_dropout, pairs, precision, atol):
+    X, y = uneven(pairs[0]), pairs[1]
+    offset = np.random.default_rng(0).normal(size=(len(y), 3))
+    no_dropout = {"model": toy_bert_without_dropout} if hasattr(neural, "model") else {"dropout": 0}
+    on_cpu = (
+        clone(neural.set_params(**no_dropout)).set_params(device="cpu").fit(X, y, offset=offset)
+    )
+    on_gpu = neural.set_params(precision=precision).fit(X, y, offset=offset)
+    assert next(on_gpu.net_.module_.parameters()).is_cuda
+    assert_allclose(on_gpu.predict_proba(X), on_cpu.predict_proba(X), atol=atol)
+
+
+@pytest.mark.filterwarnings("ignore:Synchronization debug mode")
+def test_a_step_does_not_wait_for_the_gpu(bert, pairs):
+    checked = []
+
+    class ForbidWaiting(Callback):
+        def on_batch_begin(self, net, **kwargs):
+            torch.cuda.set_sync_debug_mode("error" if net.step_ else "default")
+
+        def on_batch_end(self, net, **kwargs):
+            checked.append(torch.cuda.get_sync_debug_mode())
+            torch.cuda.set_sync_debug_mode("default")
+
+    try:
+        bert.set_params(callbacks=[ForbidWaiting()]).fit(uneven(pairs[0]), pairs[1])
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert checked == [0, 2, 2, 2, 2, 2]
+
+
+def test_a_gpu_fit_resumes_and_leaves_the_generator_alone(bert, pairs, tmp_path):
+    before = torch.cuda.get_rng_state()
+    expected = clone(bert).set_params(precision="fp16").fit(*pairs).predict_proba(pairs[0])
+    bert.set_params(precision="fp16", checkpoint_dir=tmp_path, checkpoint_every=2)
+    with crash_at(5), pytest.raises(Crash):
+        bert.set_params(callbacks=[Steps()]).fit(*pairs)
+    assert_allclose(bert.fit(*pairs).predict_proba(pairs[0]), expected, atol=1e-3)
+    assert torch.equal(torch.cuda.get_rng_state(), before)
+
+
+def test_a_gpu_model_loads_where_there_is_none(neural, pairs):
+    neural.set_params(device="cuda").fit(*pairs)
+    program = (
+        "import pickle, sys; m, X = pickle.load(sys.stdin.buffer); print(*m.predict_proba(X)[0])"
+    )
+    printed = subprocess.check_output(
+        [sys.executable, "-c", program],
+        input=pickle.dumps((neural, pairs[0])),
+        env=os.environ | {"CUDA_VISIBLE_DEVICES": ""},
+    )
+    assert_allclose(list(map(float, printed.split())), neural.predict_proba(pairs[0])[0], atol=1e-3)

@@ -1,0 +1,45 @@
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from tests.neural.ranked_script import train
+
+LAUNCHERS = {
+    "torchrun": "torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {}",
+    # accelerate starts several processes only when told of GPUs; with none visible, we use the CPU.
+    "accelerate": "accelerate.commands.launch --multi_gpu --num_processes 2 "
+    "--main_process_ip 127.0.0.1 --main_process_port {}",
+}
+
+
+@pytest.mark.parametrize("launcher", LAUNCHERS)
+def test_two_processes_train_the_model_that_one_does(launcher, toy_bert_without_dropout, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        command = LAUNCHERS[launcher].format(free.getsockname()[1]).split()
+    script = ["-m", "tests.neural.ranked_script", toy_bert_without_dropout, tmp_path]
+    loopback = "lo0" if sys.platform == "darwin" else "lo"
+    run = subprocess.run(
+        [sys.executable, "-m", *command, *script],
+        cwd=Path(__file__).parents[2],
+        env=os.environ | {"GLOO_SOCKET_IFNAME": loopback, "CUDA_VISIBLE_DEVICES": ""},
+        capture_output=True,
+        text=True,
+        timeout=240,
+    )
+    assert run.returncode == 0, run.stderr
+    _, alone = train(toy_bert_without_dropout, random_state=0, verbose=0, device="cpu")
+    with np.load(tmp_path / "0.npz") as first, np.load(tmp_path / "1.npz") as second:
+        for name in ("proba", "losses", "unseeded", "steps"):
+            assert_array_equal(first[name], second[name])
+        for name in ("proba", "losses"):
+            assert_allclose(first[name], alone[name], atol=1e-4)
+        assert first["steps"].tolist() == list(range(7, 13))
+    assert run.stdout.count("train_loss") == 1
+    assert [path.name for path in tmp_path.glob("export-*")] == ["export-0"]
+    assert "different data" in (tmp_path / "1.txt").read_text()

@@ -1,0 +1,116 @@
+"""Tiny models and data that many tests share."""
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+
+import sklearn_drift
+
+TINY_BERT = "google/bert_uncased_L-2_H-128_A-2"
+WORDS = [
+    "the",
+    "is",
+    ".",
+    "actually",
+    "clearly",
+    "indeed",
+    "hot",
+    "cold",
+    "big",
+    "small",
+    "new",
+    "old",
+    "house",
+    "room",
+    "car",
+    "box",
+    "table",
+    "kitchen",
+    "train",
+    "office",
+]
+VECTORS = dict(zip(WORDS, np.random.RandomState(0).randn(len(WORDS), 8).tolist(), strict=True))
+SPECIALS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
+
+
+def toy_tokenizer():
+    from transformers import BertTokenizer
+
+    return BertTokenizer(vocab={token: number for number, token in enumerate(SPECIALS + WORDS)})
+
+
+def write_toy_bert(folder, dropout=0.1, labels=None):
+    """With ``labels``, the checkpoint has a classification head."""
+    import torch
+    from transformers import BertConfig, BertForSequenceClassification, BertModel
+
+    config = BertConfig(
+        vocab_size=len(SPECIALS + WORDS),
+        hidden_size=16,
+        intermediate_size=32,
+        num_hidden_layers=2,
+        num_attention_heads=2,
+        max_position_embeddings=64,
+        initializer_range=0.2,
+        hidden_dropout_prob=dropout,
+        attention_probs_dropout_prob=dropout,
+        **({"id2label": dict(enumerate(labels))} if labels else {}),
+    )
+    with torch.random.fork_rng([]):
+        torch.manual_seed(0)
+        (BertForSequenceClassification if labels else BertModel)(config).save_pretrained(folder)
+    toy_tokenizer().save_pretrained(folder)
+    return str(folder)
+
+
+def toy_neural(name, bert_folder, **params):
+    params = {"max_epochs": 1, "batch_size": 16, "random_state": 0, "verbose": 0} | params
+    if name == "BertNLI":
+        return sklearn_drift.BertNLI(bert_folder, **params)
+    return getattr(sklearn_drift, name)(VECTORS, hidden_size=8, **params)
+
+
+def uneven(X):
+    """Pairs of many lengths, so that batches need padding."""
+    return [
+        (premise + " the car" * (row % 7), hypothesis + " is old" * (row % 3))
+        for row, (premise, hypothesis) in enumerate(X.to_numpy())
+    ]
+
+
+def weights_of(model):
+    return np.concatenate(
+        [w.detach().cpu().numpy().ravel() for w in model.net_.module_.parameters()]
+    )
+
+
+def shortcut_data(n_samples=600, frequencies=(1 / 3, 1 / 3, 1 / 3), rate=0.7, seed=0):
+    """Real evidence in ``X``'s first columns, and a one-hot shortcut in its last and in ``S``."""
+    rng = np.random.default_rng(seed)
+    n_classes = len(frequencies)
+    codes = rng.choice(n_classes, n_samples, p=frequencies)
+    cue = np.where(rng.random(n_samples) < rate, codes, rng.integers(n_classes, size=n_samples))
+    S = np.eye(n_classes, dtype=np.float32)[cue]
+    X = np.hstack([rng.normal(1.5 * np.eye(n_classes)[codes]), S]).astype(np.float32)
+    return X, np.array(["ant", "bee", "cat"])[codes], S
+
+
+class Recorder(ClassifierMixin, BaseEstimator):
+    """A main model that keeps what it was given."""
+
+    def fit(self, X, y, sample_weight=None, *, offset=None, note=None):
+        self.X_, self.y_, self.weight_, self.offset_, self.note_ = X, y, sample_weight, offset, note
+        self.classes_ = np.unique(y)
+        return self
+
+    def predict_proba(self, X):
+        return np.full((len(X), len(self.classes_)), 1 / len(self.classes_))
+
+
+class NeverFitted(ClassifierMixin, BaseEstimator):
+    """A bias model for checking that an error comes before any training."""
+
+    def fit(self, X, y, sample_weight=None):
+        raise AssertionError("the bias model was trained")
+
+    def predict_proba(self, X):
+        raise AssertionError("the bias model was called")
