@@ -58,10 +58,8 @@ def main(arguments: list[str] | None = None) -> None:
         except (OSError, ValueError) as error:
             raise SystemExit(str(error)) from None
     else:
-        print(
-            "In 90% of the generated training pairs, the hypothesis's first word gives the label."
-        )
-        train = make_biased_nli(4000, bias_rate=0.9, random_state=0)
+        print("In 90% of the generated training pairs, one word gives the label away.")
+        train = make_biased_nli(6000, bias_rate=0.9, random_state=0)
         tests = {
             "shortcut present": make_biased_nli(bias_rate=0.9, random_state=1),
             "shortcut gone": make_biased_nli(bias_rate=0, random_state=1),

@@ -45,7 +45,7 @@ def make_main(study: Study, name: str, seed: int, debiased: bool = False) -> Any
             _vectors(study), lr=1e-4, max_epochs=epochs, callbacks=stopping, **own, **shared
         )
     cpu = {
-        "da": {"hidden_size": 100, "max_epochs": 6},
+        "da": {"hidden_size": 100, "max_epochs": 4},
         "esim": {"hidden_size": 64, "max_epochs": 3},
     }
     return model(**study.choose({"hidden_size": 8, "max_epochs": 1}, cpu[name]), **shared)

@@ -88,7 +88,7 @@ def _matmul_rate(task: Task) -> float:
 
 
 def _needed_flops(folder: str, X: Pairs) -> float:
-    """The products of a forward pass that reach the logits: no padding, one token in the last layer."""
+    """The forward products that reach the logits: no padding, one token in the last layer."""
     config, tokenizer = AutoConfig.from_pretrained(folder), AutoTokenizer.from_pretrained(folder)
     texts = map(list, zip(*X, strict=True))
     encoded = tokenizer(*texts, truncation=True, max_length=MAX_LENGTH)

@@ -2,9 +2,8 @@
 A shortcut in text
 ==================
 
-In these generated pairs, the first word of the hypothesis usually gives the label away. A
-classifier on top of BERT leans on that word. DRiFt leaves it to a bias model, so that the
-classifier gains only by comparing the two sentences.
+In these generated pairs, the first word of the hypothesis usually gives the label away. BERT
+leans on that word. DRiFt leaves it to a bias model, so that BERT gains only by comparing the two sentences.
 
 The first run downloads a two-layer BERT from the Hugging Face Hub.
 """
@@ -49,11 +48,8 @@ plt.show()
 # %%
 # Remove it
 # ---------
-# The encoder is frozen to keep this quick. On real data, train all of it.
 
-bert = BertNLI(
-    "google/bert_uncased_L-2_H-128_A-2", freeze_encoder=True, max_epochs=10, lr=0.01, verbose=0
-)
+bert = BertNLI("google/bert_uncased_L-2_H-128_A-2", verbose=0)
 clf = ResidualFitClassifier(bias=HypothesisOnly(), main=bert, random_state=0)
 clf.fit(X_train, y_train)
 

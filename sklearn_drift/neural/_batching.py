@@ -75,7 +75,8 @@ class Examples:
         return replace(self, rows=self.rows[positions])
 
     def by_length(self) -> "Examples":
-        return self.take(np.argsort(self.lengths[self.rows], kind="stable"))
+        """Longest first, so that each batch fits in the memory that the one before it freed."""
+        return self.take(np.argsort(-self.lengths[self.rows], kind="stable"))
 
     def input_batch(self, device: torch.device) -> dict[str, Any]:
         return {

@@ -155,15 +155,13 @@ class NeuralClassifier(ClassifierMixin, Estimator, metaclass=ABCMeta):
         """Return the log-probability of each class, in the order of ``classes_``."""
         check_is_fitted(self)
         texts = as_form(X, self._n_text_columns, f"{type(self).__name__} was fitted on")
-        logits = np.empty((len(texts), len(self.classes_)))
-        if len(texts):
-            examples = self.net_.module_.encode(texts).by_length()
-            _warn_of_cuts([examples], self.net_.module_)
-            with explaining_out_of_memory(self.batch_size, self.max_length):
-                self.net_.batch_size = self.batch_size
-                outputs = self.net_.forward_iter(examples, device=self.net_.device)
-                logits[examples.rows] = torch.cat([output[0] for output in outputs]).cpu().numpy()
-        return log_softmax(logits, axis=1) if len(texts) else logits
+        if len(texts) == 0:
+            return np.empty((0, len(self.classes_)))
+        examples = self.net_.module_.encode(texts)
+        _warn_of_cuts([examples], self.net_.module_)
+        self.net_.batch_size = self.batch_size
+        with explaining_out_of_memory(self.batch_size, self.max_length):
+            return log_softmax(self.net_.predict_logits(examples), axis=1)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return the probability of each class, in the order of ``classes_``."""

@@ -179,6 +179,17 @@ class OffsetNet(NeuralNetClassifier):
     def validation_step(self, batch: _Batch, **fit_params: Any) -> dict[str, torch.Tensor]:
         return self._run_rows(batch[0], training=False)
 
+    @torch.no_grad()
+    def predict_logits(self, examples: Examples) -> np.ndarray:
+        """Return the logits of all rows, which are run in order of length, in their own order."""
+        self.module_.eval()
+        ordered, done = examples.by_length(), 0
+        logits = torch.empty(len(examples), len(self.classes_), device=self.device)
+        for batch, _ in self.get_iterator(ordered):
+            logits[done : done + len(batch)] = self.infer(batch)[0]
+            done += len(batch)
+        return logits.cpu().double().numpy()[np.argsort(ordered.rows)]
+
     def _run_rows(self, examples: Examples, training: bool) -> dict[str, torch.Tensor]:
         """Run this process's share of the rows, and return the mean loss and logits of them all."""
         ranks = self.recipe.ranks

@@ -14,6 +14,8 @@ from transformers import BertForSequenceClassification
 from ._batching import Tokens
 from ._random import dropout
 
+_ROUND_TOKENS = 32
+
 
 def can_run_unpadded(model: Any) -> bool:
     return type(model) is BertForSequenceClassification and not model.config.is_decoder
@@ -99,12 +101,16 @@ def _attend_from_first(
 
 
 def _feed_forward(layer: Any, context: torch.Tensor, residual: torch.Tensor) -> torch.Tensor:
-    attended = _add_and_norm(layer.attention.output, context, residual)
-    return _add_and_norm(layer.output, layer.intermediate(attended), attended)
+    block = layer.attention.output
+    attended = _add_and_norm(block, block.dense(context), residual)
+    # The CPU's GELU compiles and keeps a kernel for each shape it meets, so let it meet few.
+    rounded = functional.pad(attended, (0, 0, 0, -len(attended) % _ROUND_TOKENS))
+    fed = layer.output.dense(layer.intermediate(rounded))[: len(attended)]
+    return _add_and_norm(layer.output, fed, attended)
 
 
 def _add_and_norm(block: Any, values: torch.Tensor, residual: torch.Tensor) -> torch.Tensor:
-    return block.LayerNorm(_drop(block.dropout, block.dense(values)) + residual)
+    return block.LayerNorm(_drop(block.dropout, values) + residual)
 
 
 def _drop(layer: torch.nn.Dropout, values: torch.Tensor) -> torch.Tensor:

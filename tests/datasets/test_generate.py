@@ -6,16 +6,16 @@ from scipy.stats import chi2_contingency
 from sklearn_drift.datasets import make_biased_nli
 
 CUES = {"Actually": "contradiction", "Clearly": "entailment", "Indeed": "neutral"}
-OPPOSITES = [{"hot", "cold"}, {"big", "small"}, {"new", "old"}]
 
 
-def test_label_follows_from_comparing_the_two_states():
-    X, y = make_biased_nli(600, random_state=0)
-    for premise, hypothesis, label in zip(X["premise"], X["hypothesis"], y, strict=True):
-        states = {text.rstrip(".").split()[-1] for text in (premise, hypothesis)}
-        opposed = "contradiction" if states in OPPOSITES else "neutral"
-        assert label == ("entailment" if len(states) == 1 else opposed)
-    assert np.unique(y, return_counts=True)[1].tolist() == [200, 200, 200]
+@pytest.mark.parametrize(("noise", "atol"), [(0, 0), (0.2, 0.02)])
+def test_label_follows_from_the_two_sentences_but_for_the_noise(noise, atol):
+    X, y = make_biased_nli(6000, noise=noise, random_state=0)
+    stated, claimed = (X[column].str.split().str[-1] for column in X)
+    related = np.where(X["premise"].str.contains(" not "), "contradiction", "entailment")
+    meant = np.where(stated == claimed, related, "neutral")
+    assert np.mean(meant == y) == pytest.approx(1 - noise * 2 / 3, abs=atol)
+    assert np.unique(y, return_counts=True)[1].tolist() == [2000, 2000, 2000]
 
 
 @pytest.mark.parametrize("rate", [0, 0.5, 0.9, 1])
@@ -25,10 +25,10 @@ def test_cue_agrees_with_the_label_at_the_stated_rate(rate):
     assert np.mean(cued == y) == pytest.approx(rate + (1 - rate) / 3, abs=0.02)
 
 
-def test_neither_sentence_tells_the_label_without_the_cue():
+def test_the_hypothesis_tells_nothing_without_its_cue():
     X, y = make_biased_nli(9000, random_state=0)
-    for texts in (X["premise"], X["hypothesis"].str.split(n=1).str[1]):
-        assert chi2_contingency(pd.crosstab(texts, y)).pvalue > 0.01
+    texts = X["hypothesis"].str.split(n=1).str[1]
+    assert chi2_contingency(pd.crosstab(texts, y)).pvalue > 0.01
 
 
 def test_one_seed_gives_one_task_whatever_the_rate():

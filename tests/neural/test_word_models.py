@@ -15,7 +15,7 @@ both = pytest.mark.parametrize("model", [DecomposableAttention, ESIM])
 
 @both
 def test_it_learns_a_rule_that_needs_both_texts(model):
-    X, y = make_biased_nli(2400, bias_rate=0, random_state=0)
+    X, y = make_biased_nli(2400, bias_rate=0, noise=0, random_state=0)
     clf = model(
         VECTORS, hidden_size=32, dropout=0, lr=0.01, max_epochs=4, random_state=0, verbose=0
     )
