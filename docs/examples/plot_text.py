@@ -3,7 +3,8 @@ A shortcut in text
 ==================
 
 In these generated pairs, the first word of the hypothesis usually gives the label away. BERT
-leans on that word. DRiFt leaves it to a bias model, so that BERT gains only by comparing the two sentences.
+leans on that word. DRiFt leaves it to a bias model, so that BERT gains only by comparing the
+two sentences.
 
 The first run downloads a two-layer BERT from the Hugging Face Hub.
 """

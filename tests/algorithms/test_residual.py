@@ -95,6 +95,15 @@ def test_a_frozen_or_precomputed_bias_is_used_as_it_is():
     assert_allclose(given.main_.coef_, frozen.main_.coef_, atol=1e-5)
 
 
+def test_a_frozen_bias_may_know_a_class_that_the_rows_lack_but_not_other_labels():
+    fitted, rows = LogisticRegression().fit(S, y), y != "bee"
+    clf = drift(bias=FrozenEstimator(fitted)).fit(X[rows], y[rows], X_bias=S[rows])
+    expected = softmax(fitted.predict_log_proba(S[rows])[:, [0, 2]], axis=1)
+    assert_allclose(np.exp(clf.bias_log_proba_), expected, atol=1e-6)
+    with pytest.raises(ValueError, match="The bias model has the label 'ant'"):
+        clf.fit(X, np.char.upper(y), X_bias=S)
+
+
 class Backwards(LogisticRegression):
     def fit(self, X, y):
         super().fit(X, y)

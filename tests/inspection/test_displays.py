@@ -202,4 +202,4 @@ def test_only_plotting_needs_matplotlib():
         "BiasDisplay.from_predictions([0, 1], [[1, 0], [0, 1]])"
     )
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert 'pip install "sklearn-drift[plot]"' in result.stderr.splitlines()[-1]
+    assert 'the "plot" extra' in result.stderr.splitlines()[-1]

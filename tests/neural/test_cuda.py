@@ -61,8 +61,7 @@ def test_a_gpu_fit_resumes_and_leaves_the_generator_alone(bert, pairs, tmp_path)
 def test_a_gpu_model_loads_where_there_is_none(neural, pairs):
     neural.set_params(device="cuda").fit(*pairs)
     program = (
-        "import pickle, sys; m, X = pickle.load(sys.stdin.buffer)\n"
-    program += "print(*m.predict_proba(X)[0])"
+        "import pickle, sys; m, X = pickle.load(sys.stdin.buffer); print(*m.predict_proba(X)[0])"
     )
     printed = subprocess.check_output(
         [sys.executable, "-c", program],

@@ -1,0 +1,39 @@
+PYTHON ?= python3
+VENV ?= .venv
+CONSTRAINTS ?= constraints.txt
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint $(CONSTRAINTS) --editable
+
+.PHONY: test demo lint docs test-lowest test-installs
+
+# Each worker gets one thread, so that they do not fight over the cores.
+test: $(VENV)/dev-installed
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist worksteal
+
+demo: $(VENV)/installed
+	$(BIN)/python -m benchmarks.demo $(if $(TRAIN),--train "$(TRAIN)") $(if $(TEST),--test $(TEST))
+
+lint: $(VENV)/dev-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+docs: $(VENV)/dev-installed
+	$(BIN)/sphinx-build --fail-on-warning --quiet docs docs/_build
+
+test-lowest:
+	$(MAKE) test VENV=build/venv-lowest CONSTRAINTS=constraints-lowest.txt
+
+test-installs:
+	PYTHON=$(PYTHON) bash tests/installs.sh
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/installed: pyproject.toml $(CONSTRAINTS) | $(BIN)/python
+	$(INSTALL) ".[excel]"
+	touch $@
+
+$(VENV)/dev-installed: pyproject.toml $(CONSTRAINTS) | $(BIN)/python
+	$(INSTALL) ".[dev]"
+	touch $@ $(VENV)/installed

@@ -1,0 +1,68 @@
+import json
+import shutil
+from importlib import import_module
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from benchmarks import demo
+from benchmarks.__main__ import NAMES, main
+from benchmarks.runs import Study, percent_table
+from sklearn_drift.datasets import make_biased_nli
+
+# Smoke runs are too small to learn from, and the peers have warnings of their own.
+pytestmark = pytest.mark.filterwarnings("ignore")
+RESULTS = Path(__file__).parents[2] / "benchmarks" / "results"
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_smoke_saves_every_run_and_a_rerun_skips_them(name, tmp_path, capsys):
+    arguments = [name, "--preset", "smoke", "--output", str(tmp_path)]
+    main(arguments)
+    folder = tmp_path / name / "smoke"
+    saved = {path: path.read_text() for path in folder.glob("runs/*.json")}
+    plan = import_module(f"benchmarks.{name}").plan(Study("smoke", None, folder))
+    assert len(saved) == len(plan) == capsys.readouterr().out.count("running")
+    for record in map(json.loads, saved.values()):
+        assert record["cell"] in plan
+        assert record["figures"]
+        assert record["versions"]["torch"]
+        assert record["hardware"]["cores"]
+    assert len(pd.read_csv(folder / "table.csv"))
+
+    main(arguments)
+    assert "running" not in capsys.readouterr().out
+    assert {path: path.read_text() for path in saved} == saved
+
+
+@pytest.mark.parametrize("folder", sorted(RESULTS.glob("*/cpu")), ids=lambda path: path.parent.name)
+def test_each_committed_table_follows_from_the_committed_runs(folder, tmp_path):
+    copied = tmp_path / folder.relative_to(RESULTS)
+    shutil.copytree(folder / "runs", copied / "runs")
+    main([folder.parent.name, "--output", str(tmp_path), "--report"])
+    assert (copied / "table.csv").read_text() == (folder / "table.csv").read_text()
+
+
+def test_the_table_gives_the_mean_and_the_spread_over_seeds():
+    cells = pd.MultiIndex.from_tuples([("a", 0), ("a", 1), ("a", 2), ("b", 0)], names=["m", "seed"])
+    table = percent_table(pd.DataFrame({"accuracy": [0.5, 0.6, 0.7, 0.25]}, index=cells))
+    assert table.to_numpy().tolist() == [["60.0 ± 10.0", 3], ["25.0", 1]]
+
+
+def test_missing_data_is_named(tmp_path):
+    with pytest.raises(SystemExit, match=r"snli_train\.jsonl\.gz or snli_1\.0_train\.jsonl"):
+        main(["bias", "--data", str(tmp_path), "--output", str(tmp_path)])
+
+
+def test_the_demo_runs_on_the_users_own_files(tmp_path, capsys):
+    X, y = make_biased_nli(60, random_state=0)
+    train, other = str(tmp_path / "train.csv"), str(tmp_path / "numbered.csv")
+    X.assign(label=y).to_csv(train)
+    X.assign(label=1).to_csv(other)
+    demo.main(["--train", train, "--test", train])
+    header, row = capsys.readouterr().out.splitlines()[-2:]
+    assert header.split() == ["plain", "DRiFt"]
+    assert row.startswith(train)
+    with pytest.raises(SystemExit, match=r"numbered\.csv has the labels \[1\]"):
+        demo.main(["--train", train, "--test", other])

@@ -1,0 +1,129 @@
+import copy
+import io
+import json
+import os
+import pickle
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import joblib
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import sklearn_drift as sd
+from sklearn_drift import _base, feature_extraction
+from sklearn_drift.persistence import FORMAT_VERSION
+from tests.neural.interrupting import crash_at
+from tests.stored.make import NEURAL, fit_all, make_data, resumable
+from tests.toys import TINY_BERT, shortcut_data, write_toy_bert
+
+STORED = Path(__file__).with_name("stored")
+every_version = pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+DATA = make_data()
+
+
+@pytest.fixture(scope="module")
+def fitted(tmp_path_factory):
+    folder = write_toy_bert(tmp_path_factory.mktemp("soon_gone"))
+    models = fit_all(DATA, folder)
+    hub = sd.ResidualFitClassifier(sd.CBOW(), sd.BertNLI(TINY_BERT, max_epochs=1, verbose=0), cv=None)
+    models["hub"] = "pairs", hub.fit(*DATA["pairs"]).set_params(bias_weight=1)
+    shutil.rmtree(folder)
+    return models
+
+
+def test_a_pickle_names_only_public_paths_and_holds_no_torch_object(fitted):
+    named = set()
+
+    class Noting(pickle.Unpickler):
+        def find_class(self, module, name):
+            named.add((module, name))
+            return super().find_class(module, name)
+
+    content = pickle.dumps(fitted)
+    Noting(io.BytesIO(content)).load()
+    stack = ("sklearn_drift", "torch", "skorch", "transformers", "tokenizers")
+    assert {path for path in named if path[0].startswith(stack)} == {
+        ("sklearn_drift.persistence", "restore")
+    }
+    assert str(Path.home()).encode() + b"/.cache" not in content
+    for name in {*sd.__all__, *feature_extraction.__all__} - {"BiasedFeatureExtractor"}:
+        assert f":{name}".encode() in content
+
+
+@pytest.mark.parametrize("library", [pickle, joblib], ids=["pickle", "joblib"])
+def test_every_model_loads_with_no_network_and_no_cache(fitted, library, tmp_path):
+    with (tmp_path / "models").open("wb") as file:
+        library.dump((fitted, DATA), file)
+    program = f"""
+import json, {library.__name__} as library
+models, data = library.load(open("models", "rb"))
+print(json.dumps([model.predict_proba(data[kind][0]).tolist() for kind, model in models.values()]))
+"""
+    empty = str(tmp_path / "empty")
+    offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": empty, "HF_HUB_CACHE": empty}
+    printed = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, env=offline)
+    for found, (kind, model) in zip(json.loads(printed), fitted.values(), strict=True):
+        assert_allclose(found, model.predict_proba(DATA[kind][0]), atol=1e-6)
+
+
+def test_a_loaded_neural_model_has_its_history(fitted):
+    main = fitted["drift-bert"][1].main_
+    assert pickle.loads(pickle.dumps(main)).history_ == main.history_
+    assert len(main.history_[0, "batches"]) == 3
+
+
+def test_a_model_trained_on_a_gpu_that_is_absent_loads_on_the_cpu(fitted):
+    main = copy.deepcopy(fitted["drift-bert"][1].main_).set_params(device="cuda:99")
+    assert pickle.loads(pickle.dumps(main)).net_.device.type == "cpu"
+
+
+def test_a_newer_format_is_refused(monkeypatch):
+    monkeypatch.setattr(_base, "FORMAT_VERSION", FORMAT_VERSION + 1)
+    with pytest.raises(ValueError, match="Upgrade sklearn_drift"):
+        pickle.loads(pickle.dumps(sd.WordOverlap()))
+
+
+class Mine(sd.OffsetLogisticRegression):
+    pass
+
+
+def test_a_users_subclass_stays_itself_and_a_newer_parameter_takes_its_default():
+    X, y, _ = shortcut_data()
+    model = Mine(C=2).fit(X, y)
+    del model.tol
+    loaded = pickle.loads(pickle.dumps(model))
+    assert (type(loaded), loaded.C, loaded.tol) == (Mine, 2, 1e-4)
+    assert_array_equal(loaded.predict(X), model.predict(X))
+
+
+@pytest.fixture
+def stored(version, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(STORED / f"v{version}", tmp_path / "stored"))
+    return json.loads(Path("expected.json").read_text())
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+@every_version
+def test_stored_models_still_predict_the_same(stored):
+    assert len(stored["models"]) >= 11
+    for name, (kind, expected) in stored["models"].items():
+        model = pickle.loads(Path(f"{name}.pkl").read_bytes())
+        assert_allclose(model.predict_proba(stored[kind][0][:3]), expected, atol=1e-5)
+
+
+@every_version
+def test_a_stored_export_still_predicts_the_same(stored):
+    model = sd.BertNLI("export", max_epochs=0).fit(*stored["pairs"])
+    assert_allclose(model.predict_proba(stored["pairs"][0][:3]), stored["export"], atol=1e-5)
+
+
+@every_version
+@pytest.mark.parametrize("name", NEURAL)
+def test_stored_checkpoints_still_resume(stored, name):
+    with crash_at(None) as steps:
+        model = resumable(name).fit(*stored["pairs"])
+    assert steps == [3, 4, 5, 6]
+    assert_allclose(model.predict_proba(stored["pairs"][0][:3]), stored["resumed"][name], atol=1e-4)
