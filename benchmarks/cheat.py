@@ -13,6 +13,7 @@ from .models import LATER_METHODS, fit, make_model
 from .runs import Cell, Study, grid, over_seeds
 
 _CURVES = [("plain", "none"), ("drift", "hypothesis"), ("drift", "cheat-word"), ("oracle", "none")]
+_MEASURE = "Accuracy with a random cheat word (%)"
 
 
 class FirstWord(BiasedFeatureExtractor):
@@ -63,19 +64,24 @@ def run(study: Study, main: str, rate: float, method: str, bias: str, seed: int)
     return {"dev, random cheat word": model.score(*fair_dev), "settings": settings}
 
 
-def plot(runs: pd.DataFrame, axes: Any) -> None:
-    means = 100 * over_seeds(runs).mean().iloc[:, 0]
-    for colour, (method, bias) in enumerate(_CURVES):
-        for main, style in {"bert": "o-", "da": "s--", "esim": "^:"}.items():
-            curve = {
-                key[1]: mean
-                for key, mean in means.items()
-                if key[0] == main and key[2:] == (method, bias)
-            }
-            label = f"{main}, {method}" + ("" if bias == "none" else f" ({bias})")
-            if curve:
-                axes.plot(
-                    *zip(*sorted(curve.items()), strict=True), style, c=f"C{colour}", label=label
-                )
-    axes.set(xlabel="Cheat rate in training", ylabel="Accuracy with a random cheat word (%)")
-    axes.figure.legend(loc="outside right center", frameon=False, fontsize="small")
+def plot(runs: pd.DataFrame, figure: Any) -> None:
+    means = (100 * over_seeds(runs).mean().iloc[:, 0]).rename("accuracy").reset_index()
+    means["name"] = (means["method"] + ", " + means["bias"]).str.removesuffix(", none")
+    has_curves = means["rate"].nunique() > 1
+    figure.set_size_inches(7.5, 7 if has_curves else 3.4)
+    bars, *below = figure.subplots(1 + has_curves, squeeze=False).flat
+
+    main, rate = means["main"].iloc[0], means["rate"].max()
+    top = means[(means["main"] == main) & (means["rate"] == rate)].sort_values("accuracy")
+    colours = top["method"].map({"plain": "C3", "oracle": "0.6"}).fillna("C0")
+    bars.bar_label(bars.barh(top["name"], top["accuracy"], color=colours), fmt="%.1f", padding=3)
+    bars.set(title=f"{main.upper()}, trained with a cheat word at rate {rate}", xlabel=_MEASURE)
+
+    for axes in below:
+        on_curve = means.set_index(["method", "bias"]).index.isin(_CURVES)
+        for (main, name), curve in means[on_curve].sort_values("rate").groupby(["main", "name"]):
+            colour = f"C{_CURVES.index((curve['method'].iloc[0], curve['bias'].iloc[0]))}"
+            style = {"bert": "o-", "da": "s--", "esim": "^:"}[main]
+            axes.plot(curve["rate"], curve["accuracy"], style, c=colour, label=f"{main}: {name}")
+        axes.set(xlabel="Cheat rate in training", ylabel=_MEASURE)
+        axes.legend(frameon=False, fontsize="x-small", ncols=2)

@@ -28,9 +28,11 @@ _PRODUCTS = ("mm", "addmm", "bmm", "mkldnn_rnn_layer", "_scaled_dot_product", "_
 
 
 def plan(study: Study) -> list[Cell]:
-    repeated = grid(seed=range(study.choose(1, 5)), case=["plain", "offset", *_IMPORTS])
     profiled = [f"products-{main}" for main in ("bert", "minilm", "da", "esim")]
-    return repeated + grid(seed=0, case=["ten-times-the-rows", *profiled])
+    imports = grid(seed=range(study.choose(1, 5)), case=list(_IMPORTS))
+    return (
+        grid(seed=0, case=["offset", "ten-times-the-rows"]) + imports + grid(seed=0, case=profiled)
+    )
 
 
 def run(study: Study, seed: int, case: str) -> dict[str, Any]:
@@ -42,26 +44,36 @@ def run(study: Study, seed: int, case: str) -> dict[str, Any]:
         return {
             "value": _share_of_products(study, case.removeprefix("products-"), X[:640], y[:640])
         }
-    n_rows = study.choose(12, 4000) * (10 if case == "ten-times-the-rows" else 1)
-    offset = np.random.default_rng(seed).normal(size=(n_rows, 3)) if case == "offset" else None
+
     model = make_main(study, "bert", seed).set_params(max_epochs=1)
-    model.fit(X[:12], y[:12])  # so that no case pays for the imports
-    start = time.perf_counter()
-    model.fit(X[:n_rows], y[:n_rows], offset=offset)
-    return {"value": time.perf_counter() - start, "settings": {"n_train": n_rows}}
+    offsets = np.random.default_rng(seed).normal(size=(len(y), 3))
+
+    def seconds(n_rows: int, offset: bool = False) -> float:
+        start = time.perf_counter()
+        model.fit(X[:n_rows], y[:n_rows], offset=offsets[:n_rows] if offset else None)
+        return time.perf_counter() - start
+
+    seconds(12)  # so that no timing pays for the imports
+    if case == "offset":
+        # The machine's speed drifts by more than the effect, so compare many neighbouring fits.
+        n_rows, n_pairs = study.choose((12, 2), (800, 20))
+        orders = [(True, False), (False, True)] * (n_pairs // 2)
+        pairs = [{offset: seconds(n_rows, offset) for offset in order} for order in orders]
+        ratio = np.median([pair[True] / pair[False] for pair in pairs])
+    else:
+        n_rows = study.choose(12, 3000)
+        before, long, after = (seconds(times * n_rows) for times in (1, 10, 1))
+        ratio = 2 * long / (before + after)
+    return {"value": ratio, "settings": {"n_train": n_rows}}
 
 
 def table(runs: pd.DataFrame) -> pd.DataFrame:
-    medians = runs.groupby("case", sort=False)["value"].median()
-    shown = {}
-    for case, value in medians.items():
-        if str(case).startswith("products-"):
-            shown[case] = f"{value:.0%} of a step"
-        elif case in ("offset", "ten-times-the-rows") and "plain" in medians:
-            shown[case] = f"{value:.2f} s, {value / medians['plain']:.2f} times plain"
-        else:
-            shown[case] = f"{value:.3f} s"
-    return pd.Series(shown, name="median").rename_axis("case").to_frame()
+    forms = {"import": "{:.3f} s", "products": "{:.0%} of a step"}
+    shown = {
+        case: forms.get(str(case).partition("-")[0], "{:.2f} times as long").format(value)
+        for case, value in runs.groupby("case", sort=False)["value"].median().items()
+    }
+    return pd.Series(shown, name="measured").rename_axis("case").to_frame()
 
 
 def _share_of_products(study: Study, main: str, X: Any, y: Any) -> float:

@@ -1,7 +1,7 @@
 """Running an experiment's grid, saving each run, and making its table from what is saved.
 
 An experiment is a module with ``plan(study)``, which lists its cells, and ``run(study, **cell)``,
-which returns one cell's figures. It may also have ``table(runs)`` and ``plot(runs, axes)``.
+which returns one cell's figures. It may also have ``table(runs)`` and ``plot(runs, figure)``.
 """
 
 import json
@@ -101,10 +101,10 @@ def report(experiment: ModuleType, study: Study) -> str:
     if hasattr(experiment, "plot"):
         from matplotlib.figure import Figure
 
-        figure = Figure(figsize=(7.5, 3.8), layout="constrained")
-        axes = figure.subplots()
-        axes.spines[["top", "right"]].set_visible(False)
-        experiment.plot(runs, axes)
+        figure = Figure(layout="constrained")
+        experiment.plot(runs, figure)
+        for axes in figure.axes:
+            axes.spines[["top", "right"]].set_visible(False)
         figure.savefig(study.folder / "plot.png", dpi=130)
     return f"{table.to_string()}\n{len(runs)} of {len(experiment.plan(study))} runs are saved."
 

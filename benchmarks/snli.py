@@ -33,12 +33,13 @@ def run(study: Study, main: str, method: str, bias: str, seed: int) -> dict[str,
     return figures | {"settings": settings}
 
 
-def plot(runs: pd.DataFrame, axes: Any) -> None:
+def plot(runs: pd.DataFrame, figure: Any) -> None:
     means = 100 * over_seeds(runs).mean()
     names = [", ".join(part for part in cell if part != "none") for cell in means.index]
-    axes.figure.set_figheight(1.3 + 0.28 * len(names))
+    figure.set_size_inches(7.5, 1.1 + 0.28 * len(names))
+    axes = figure.subplots()
     axes.hlines(names, means["hard"], means["test"], color="0.85", zorder=0)
     axes.scatter(means["hard"], names, label="hard subset", color="C1")
     axes.scatter(means["test"], names, label="whole test set", color="C0")
     axes.set(xlabel="Accuracy on SNLI (%)", ylim=(len(names) - 0.5, -0.5))
-    axes.figure.legend(loc="outside upper right", ncols=2, frameon=False)
+    figure.legend(loc="outside upper right", ncols=2, frameon=False)

@@ -51,6 +51,9 @@ def run(study: Study, model: str, seed: int, contender: str) -> dict[str, Any]:
 
 
 def table(runs: pd.DataFrame) -> pd.DataFrame:
+    # One run's measure of the machine is noisy, so every share is of the median over all runs.
+    shares, rates = ["fit_share", "predict_share"], runs["machine_gflops"]
+    runs = runs.assign(**runs[shares].mul(rates / rates.median(), axis=0))
     medians = over_seeds(runs).median()
     ours = medians.xs("ours", level="contender")
     ratios = medians.div(ours, level="model")

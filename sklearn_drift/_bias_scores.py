@@ -80,14 +80,18 @@ def predict_aligned(
 ) -> np.ndarray:
     """Return floored probabilities with a column for each of ``classes``, matched by label.
 
-    A class that the model never saw gets its frequency.
+    A class that the model never saw gets its frequency. If the model knows all of ``classes`` and
+    more, as a frozen one may, the others are left out.
     """
     labels = probability_labels(fitted, classes if trained_on is None else trained_on)
-    known = encode_labels(labels, classes, "The bias model")
+    wanted = np.ones(len(labels), dtype=bool)
+    if set(classes.tolist()) < set(labels.tolist()):
+        wanted = np.isin(labels, classes)
+    known = encode_labels(labels[wanted], classes, "The bias model")
     proba = np.tile(frequencies, (n_rows(X), 1))
     if len(proba):
         predicted = check_probabilities(fitted.predict_proba(X), labels, "The bias model's output")
-        proba[:, known] = predicted * frequencies[known].sum()
+        proba[:, known] = floor(predicted[:, wanted]) * frequencies[known].sum()
     return floor(proba)
 
 

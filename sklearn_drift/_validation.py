@@ -155,11 +155,11 @@ def check_number(
     high: float | None = None,
     closed: str = "both",
 ) -> None:
-    """Refuse a setting that is not a finite number within the bounds."""
+    """Refuse a setting that is not a finite number within the bounds. ``high`` needs ``low``."""
     if isinstance(value, Real) and not np.isfinite(float(value)):
         raise ValueError(f"{name} must be finite, not {value}.")
-    if low is None or high is None:
-        closed = "left" if low is not None and closed in ("both", "left") else "neither"
+    if high is None:  # scikit-learn refuses to include a bound that is absent
+        closed = "neither" if low is None or closed == "neither" else "left"
     check_scalar(value, name, Real, min_val=low, max_val=high, include_boundaries=closed)
 
 

@@ -28,7 +28,9 @@ DATA = make_data()
 def fitted(tmp_path_factory):
     folder = write_toy_bert(tmp_path_factory.mktemp("soon_gone"))
     models = fit_all(DATA, folder)
-    hub = sd.ResidualFitClassifier(sd.CBOW(), sd.BertNLI(TINY_BERT, max_epochs=1, verbose=0), cv=None)
+    hub = sd.ResidualFitClassifier(
+        sd.CBOW(), sd.BertNLI(TINY_BERT, max_epochs=1, verbose=0), cv=None
+    )
     models["hub"] = "pairs", hub.fit(*DATA["pairs"]).set_params(bias_weight=1)
     shutil.rmtree(folder)
     return models

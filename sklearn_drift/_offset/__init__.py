@@ -4,6 +4,7 @@ from ._fit import check_before_fit, fit_inner, seeded_clone
 from ._kinds import (
     final_step,
     is_own_neural,
+    needs_encoded_labels,
     probability_labels,
     require_offset,
     require_weights,
@@ -15,6 +16,7 @@ __all__ = [
     "final_step",
     "fit_inner",
     "is_own_neural",
+    "needs_encoded_labels",
     "probability_labels",
     "require_offset",
     "require_weights",

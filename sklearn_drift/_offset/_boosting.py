@@ -22,7 +22,10 @@ _LIGHTGBM_OBJECTIVES = (None, "binary", "multiclass", "softmax")
 def check_booster(model: Any) -> None:
     """Refuse settings under which a booster's raw score is not a logit that can be offset."""
     if is_xgboost(model):
-        settings = {"objective": model.objective not in _XGBOOST_OBJECTIVES}
+        settings = {
+            "objective": model.objective not in _XGBOOST_OBJECTIVES,
+            "booster": model.booster == "gblinear",
+        }
     elif is_lightgbm(model):
         params = model.get_params()
         settings = {
@@ -98,9 +101,9 @@ def _fit_lightgbm(model: Any, train: Rows, params: dict[str, Any]) -> Any:
 
 
 def _margin(rows: Rows, intercept: Any) -> np.ndarray:
-    """The starting score of each row: one log-odds for two classes, else one logit a class."""
+    """Each row starts from one log-odds or from a logit for each class, as the intercept does."""
     assert rows.offset is not None
-    if rows.offset.shape[1] == 2:
+    if np.size(intercept) == 1:
         return rows.offset[:, 1] - rows.offset[:, 0] + intercept
     return rows.offset - rows.offset.mean(axis=1, keepdims=True) + intercept
 

@@ -4,7 +4,6 @@ import sys
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
@@ -71,10 +70,19 @@ def require_offset(model: Any) -> None:
 
 def require_weights(model: Any) -> None:
     last = final_step(model)
-    if isinstance(last, GridSearchCV | RandomizedSearchCV):
-        last = last.estimator  # a search hands sample_weight to what it tunes
-    if not (is_skorch(last) or has_fit_parameter(last, "sample_weight")):
+    if not (is_skorch(last) or _takes_weights(last)):
         raise ValueError(
-            f"{type(last).__name__}.fit takes no sample_weight, and the rows' weights would be "
-            "lost. Use a classifier that takes them."
+            f"{type(last).__name__}.fit takes no sample_weight, or holds a model that takes none, "
+            "and the rows' weights would be lost. Use a classifier that takes them."
         )
+
+
+def _takes_weights(model: Any) -> bool:
+    # These hand their fit parameters on to the models that they hold.
+    for search in ("GridSearchCV", "RandomizedSearchCV"):
+        if _is_instance(model, "sklearn.model_selection", search):
+            return _takes_weights(model.estimator)
+    for ensemble in ("VotingClassifier", "StackingClassifier"):
+        if _is_instance(model, "sklearn.ensemble", ensemble):
+            return all(each == "drop" or _takes_weights(each) for _, each in model.estimators)
+    return has_fit_parameter(model, "sample_weight")

@@ -26,6 +26,7 @@ from .._offset import (
     check_before_fit,
     final_step,
     fit_inner,
+    needs_encoded_labels,
     probability_labels,
     seeded_clone,
     takes_validation,
@@ -182,9 +183,8 @@ class DebiasingClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator, metacl
         if n_rows(X) == 0:
             return self.classes_[:0]
         predicted = np.asarray(self.main_.predict(X))
-        labels = probability_labels(self.main_, self.classes_)
-        own_labels = np.asarray(getattr(self.main_, "classes_", labels))
-        return labels[encode_labels(predicted, own_labels)]
+        encoded = needs_encoded_labels(final_step(self.main_))
+        return self.classes_[predicted if encoded else encode_labels(predicted, self.classes_)]
 
     @available_if(_main_has_probabilities)
     def predict_proba(self, X: Any, *, X_bias: Any = None) -> np.ndarray:

@@ -119,13 +119,16 @@ class ResidualFitClassifier(DebiasingClassifier):
     def _debias(self, scored: Scored) -> Rows:
         return replace(scored.rows, offset=self.strength * np.log(scored.proba))
 
+    def _trained_offset(self, bias_proba: np.ndarray) -> np.ndarray:
+        return self._trained_strength * np.log(self._keeping_prior(bias_proba))
+
     def predict_proba(self, X: Any, *, X_bias: Any = None) -> np.ndarray:
         """Return ``softmax(z + bias_weight * offset)``, in the order of ``classes_``."""
         check_number(self.bias_weight, "bias_weight")
         proba = super().predict_proba(X)
         if self.bias_weight == 0:
             return proba
-        offset = self._trained_strength * np.log(self._keeping_prior(self._bias_proba(X, X_bias)))
+        offset = self._trained_offset(self._bias_proba(X, X_bias))
         with np.errstate(divide="ignore"):
             return softmax(np.log(proba) + self.bias_weight * offset, axis=1)
 

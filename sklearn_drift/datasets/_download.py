@@ -5,12 +5,10 @@ import shutil
 import time
 import warnings
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from http.client import HTTPException
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from urllib.error import HTTPError
 from urllib.request import urlopen
 from zipfile import BadZipFile, ZipFile
@@ -18,6 +16,7 @@ from zipfile import BadZipFile, ZipFile
 from sklearn.datasets import get_data_home
 from tqdm import tqdm
 
+from .._staging import staged
 from .._validation import check_count, check_number
 from ._source import MAX_BYTES
 
@@ -54,9 +53,9 @@ class Cache:
         retries_left = self.n_retries
         while True:
             try:
-                with _atomically(path) as draft:
-                    _download(url, draft)
-                    verify(draft)
+                with staged(path.parent) as staging:
+                    _download(url, staging / path.name)
+                    verify(staging / path.name)
                 return path
             except (OSError, HTTPException, ValueError) as error:
                 if _is_final(error) or not retries_left:
@@ -72,21 +71,14 @@ def extract(archive: Path, member: str, path: Path) -> None:
         with ZipFile(archive) as zipped:
             if zipped.getinfo(member).file_size > MAX_BYTES:
                 raise BadZipFile(f"{member} is larger than {MAX_BYTES:,} bytes")
-            with _atomically(path) as draft, zipped.open(member) as packed, draft.open("wb") as out:
+            with (
+                staged(path.parent) as staging,
+                zipped.open(member) as packed,
+                (staging / path.name).open("wb") as out,
+            ):
                 shutil.copyfileobj(packed, out)
     except (BadZipFile, EOFError, KeyError, zlib.error) as error:
         raise OSError(f"{archive} is damaged ({error}). Delete it and fetch again.") from error
-
-
-@contextmanager
-def _atomically(path: Path) -> Iterator[Path]:
-    """Give a draft of its own to each writer, and move it to ``path`` only on success."""
-    with TemporaryDirectory(prefix=".partial-", dir=path.parent) as folder:
-        draft = Path(folder, path.name)
-        yield draft
-        with draft.open("rb+") as file:
-            os.fsync(file.fileno())
-        draft.replace(path)
 
 
 def _download(url: str, path: Path) -> None:

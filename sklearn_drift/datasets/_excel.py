@@ -23,7 +23,7 @@ def read_excel(table: Table, sheet_name: str | None) -> None:
         from openpyxl import load_workbook
     except ImportError as error:
         raise ImportError(
-            "Reading .xlsx files needs the 'excel' extra: pip install 'sklearn-drift[excel]'."
+            "Reading .xlsx files needs the 'excel' extra of sklearn-drift: pip install openpyxl"
         ) from error
 
     source = table.source

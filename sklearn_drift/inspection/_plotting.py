@@ -15,7 +15,7 @@ def new_axes(width: float, height: float) -> Any:
         from matplotlib import pyplot
     except ImportError as missing:
         raise ImportError(
-            'Plotting needs matplotlib. Install it with: pip install "sklearn-drift[plot]"'
+            'Plotting needs the "plot" extra of sklearn-drift: pip install matplotlib'
         ) from missing
     return pyplot.subplots(figsize=(width, height), layout="constrained")[1]
 

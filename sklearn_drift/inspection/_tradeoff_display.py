@@ -1,6 +1,5 @@
 """Plot accuracy with and without the shortcut as ``bias_weight`` moves."""
 
-import copy
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +8,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
-from .._base import PublicPickleMixin
+from .._base import PublicPickleMixin, stand_in
 from .._validation import check_labels, check_same_length, check_weights, encode_labels, n_rows
 from ..algorithms import ResidualFitClassifier
 from ..metrics import debiasing_weights
@@ -232,7 +231,7 @@ def _sweep(
 ) -> tuple[list[np.ndarray], np.ndarray]:
     """Return the labels predicted at each weight, and the bias model's probabilities."""
     bias_proba = model._bias_proba(X, X_bias)
-    offset = model._trained_strength * np.log(model._keeping_prior(bias_proba))
-    logits = copy.copy(model).set_params(bias_weight=0).predict_log_proba(X)
+    offset = model._trained_offset(bias_proba)
+    logits = stand_in(model, bias_weight=0).predict_log_proba(X)
     best = [(logits + weight * offset).argmax(axis=1) for weight in bias_weights]
     return [model.classes_[codes] for codes in best], bias_proba

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from .._staging import staged
 from ._estimator import NeuralClassifier
 from ._heads import declares_head, head_labels, match_labels, output_layer, relabel
 from ._hub import load_classifier, load_config, load_tokenizer
 from ._ranks import is_first_rank
-from ._state import staged
 from ._transformer import TransformerModule
 
 _BERT_BASE_LR, _BERT_BASE_WEIGHTS = 2e-5, 85e6

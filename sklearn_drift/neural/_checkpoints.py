@@ -5,55 +5,28 @@ Each fit has a subfolder of ``checkpoint_dir``, named for its data and settings.
 """
 
 import hashlib
-import json
 import shutil
 import time
 import warnings
 import zipfile
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import torch
 from skorch.callbacks import Callback
 from skorch.history import History
 
+from .._staging import staged
 from ..persistence import FORMAT_VERSION
-from ._batching import Examples, Sequences
-from ._state import plain_history, staged
+from ._batching import Examples
 
 _N_KEPT = 2
 _STALE_SECONDS = 3600
 # Another machine's bias model gives offsets that differ in the last digits.
 _SAME_TARGETS = 1e-5
-
-
-def fingerprint(
-    settings: dict[str, Any], weights: Iterable[torch.Tensor], data: Iterable[Examples]
-) -> str:
-    """A digest of all that decides a fit, but for the seed and the real-valued targets."""
-    digest = hashlib.sha256(json.dumps(settings, sort_keys=True, default=str).encode())
-    arrays = [weight.detach().cpu().numpy() for weight in weights]
-    for examples in data:
-        arrays.append(examples.targets["y"])
-        for column in examples.inputs.values():
-            assert isinstance(column, Sequences)
-            arrays += [column.ids, column.lengths]
-    for array in arrays:
-        digest.update(np.ascontiguousarray(array).data)
-    return digest.hexdigest()[:16]
-
-
-def describe_callback(callback: Any) -> list[Any]:
-    """A callback's class and simple settings; a writer or a function has no stable name."""
-    callback = callback[1] if isinstance(callback, tuple) else callback
-    settings = {
-        name: value
-        for name, value in vars(callback).items()
-        if isinstance(value, bool | int | float | str) and not name.endswith("_")
-    }
-    return [type(callback).__name__, settings]
 
 
 class Checkpoints(Callback):
@@ -65,10 +38,12 @@ class Checkpoints(Callback):
         self.resumed = resumed
 
     def on_train_begin(self, net: Any, **kwargs: Any) -> None:
-        state, self.resumed = self.resumed, None
+        state = self.resumed
         if state is None:
             return
         restore_model(net, state)
+        for name, weight in net.module_.named_parameters():
+            weight.requires_grad_(name not in state["frozen"])
         net.step_ = state["step"]
         net.criterion_.load_state_dict(state["criterion"])
         net.optimizer_.load_state_dict(state["optimizer"])
@@ -76,6 +51,12 @@ class Checkpoints(Callback):
             net.scaler_.load_state_dict(state["scaler"])
         for name, callback in net.callbacks_:
             vars(callback).update(state["callbacks"].get(name, {}))
+
+    def on_epoch_begin(self, net: Any, **kwargs: Any) -> None:
+        state, self.resumed = self.resumed, None
+        if state is not None and net.step_ % net.steps_per_epoch_:
+            # This epoch had begun before, so undo what callbacks have just done to it again.
+            net.module_.load_state_dict(state["module"])
 
     def on_batch_end(self, net: Any, training: bool = False, **kwargs: Any) -> None:
         if training and net.step_ % self.every == 0 and net.step_ % net.steps_per_epoch_:
@@ -98,10 +79,11 @@ class Checkpoints(Callback):
             "seed": net.recipe.seed,
             "step": net.step_,
             "module": net.module_.state_dict(),
-            "history": plain_history(net.history),
+            "history": net.plain_history(),
         }
         if not finished:
             state |= {
+                "frozen": [n for n, w in net.module_.named_parameters() if not w.requires_grad],
                 "criterion": net.criterion_.state_dict(),
                 "optimizer": net.optimizer_.state_dict(),
                 "scaler": net.scaler_.state_dict(),
@@ -136,13 +118,19 @@ def find_run(root: Path, key: str, data: Iterable[Examples]) -> Path:
 
 def read_newest(folder: Path) -> dict[str, Any] | None:
     """Return the newest sound checkpoint, and clear away what killed saves left."""
+    # Two workers of a search can have the very same fit, and remove files under each other.
     for partial in folder.glob(".partial-*"):
-        if time.time() - partial.stat().st_mtime > _STALE_SECONDS:
-            shutil.rmtree(partial, ignore_errors=True)
+        with suppress(FileNotFoundError):
+            if time.time() - partial.stat().st_mtime > _STALE_SECONDS:
+                shutil.rmtree(partial)
     paths = _newest_first(folder)
     for path in paths:
-        if _is_sound(path):
-            state = torch.load(path, map_location="cpu", weights_only=True)
+        try:
+            with path.open("rb") as file:
+                state = _read_if_sound(file)
+        except FileNotFoundError:
+            return read_newest(folder)
+        if state is not None:
             if state["format_version"] > FORMAT_VERSION:
                 raise ValueError(
                     f"The checkpoint {path} is in format {state['format_version']}, and this "
@@ -157,23 +145,29 @@ def read_newest(folder: Path) -> dict[str, Any] | None:
 
 def _holds(path: Path, targets: np.ndarray) -> bool:
     try:
-        return np.allclose(np.load(path), targets, rtol=0, atol=_SAME_TARGETS)
+        stored = np.load(path)
     except (ValueError, EOFError):
         warnings.warn(f"{path} is corrupt, so that run cannot be recognised.", stacklevel=2)
         return False
+    return stored.shape == targets.shape and np.allclose(
+        stored, targets, rtol=0, atol=_SAME_TARGETS
+    )
 
 
 def _newest_first(folder: Path) -> list[Path]:
     return sorted(folder.glob("step-*.pt"), reverse=True)
 
 
-def _is_sound(path: Path) -> bool:
+def _read_if_sound(file: BinaryIO) -> dict[str, Any] | None:
     """torch writes a checksum for each tensor, but does not check it on loading."""
     try:
-        with zipfile.ZipFile(path) as archive:
-            return archive.testzip() is None
+        with zipfile.ZipFile(file) as archive:
+            if archive.testzip() is not None:
+                return None
     except (zipfile.BadZipFile, EOFError, NotImplementedError, UnicodeError):
-        return False
+        return None
+    file.seek(0)
+    return torch.load(file, map_location="cpu", weights_only=True)
 
 
 def _learned(callback: Any) -> dict[str, Any]:

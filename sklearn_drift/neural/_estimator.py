@@ -1,7 +1,6 @@
 """The scikit-learn side of every neural model: checks, fitting, prediction and pickling."""
 
 import copy
-import warnings
 from abc import ABCMeta, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
@@ -27,40 +26,14 @@ from .._validation import (
     check_number,
     check_offset,
     check_weights,
-    draw_seed,
-    encode_labels,
     n_rows,
 )
-from ..exceptions import TruncationWarning
-from ._batching import Examples
-from ._callbacks import Progress, callbacks_for_one_fit, check_callbacks, picklable
-from ._checkpoints import (
-    Checkpoints,
-    describe_callback,
-    find_run,
-    fingerprint,
-    read_newest,
-    restore_model,
-)
+from ._callbacks import check_callbacks, picklable
+from ._fitting import fit_net, predicting_net
 from ._hardware import choose_device, choose_dtype, explaining_out_of_memory
-from ._losses import LearnedMixinLoss, OffsetLoss, SoftTargetLoss, probe_loss
+from ._losses import probe_loss
 from ._module import TextModule
-from ._net import OffsetNet, Recipe
 from ._random import seeded
-from ._ranks import Ranks
-from ._state import plain_history
-
-# What, with the data and the starting weights, tells one run's checkpoints from another's.
-# A name added here orphans stored checkpoints, unless it is left out while at its default.
-_RUN_SETTINGS = (
-    "max_epochs",
-    "batch_size",
-    "weight_decay",
-    "warmup",
-    "max_grad_norm",
-    "gradient_accumulation_steps",
-    "precision",
-)
 
 
 class NeuralClassifier(ClassifierMixin, Estimator, metaclass=ABCMeta):
@@ -158,7 +131,7 @@ class NeuralClassifier(ClassifierMixin, Estimator, metaclass=ABCMeta):
         if len(texts) == 0:
             return np.empty((0, len(self.classes_)))
         examples = self.net_.module_.encode(texts)
-        _warn_of_cuts([examples], self.net_.module_)
+        self.net_.module_.warn_of_cuts([examples])
         self.net_.batch_size = self.batch_size
         with explaining_out_of_memory(self.batch_size, self.max_length):
             return log_softmax(self.net_.predict_logits(examples), axis=1)
@@ -195,9 +168,10 @@ class NeuralClassifier(ClassifierMixin, Estimator, metaclass=ABCMeta):
             check_number(self.max_grad_norm, "max_grad_norm", 0, closed="neither")
         check_number(self.weight_decay, "weight_decay", 0)
         check_number(self.warmup, "warmup", 0, 1)
-        choose_dtype(self.precision, choose_device(self.device))
+        device = choose_device(self.device)
+        choose_dtype(self.precision, device)
         check_callbacks(self.callbacks, has_validation)
-        probe_loss(self.loss, len(classes))
+        probe_loss(self.loss, len(classes), device)
         if self.checkpoint_dir is not None:
             Path(self.checkpoint_dir).expanduser().mkdir(parents=True, exist_ok=True)
 
@@ -221,142 +195,9 @@ class NeuralClassifier(ClassifierMixin, Estimator, metaclass=ABCMeta):
         self._check_settings(self.classes_, validation is not None)
         parts = self._read_all(train, validation)
         self._n_text_columns = parts[0].X.shape[1]
-        targets = [self._targets(*each) for each in zip(parts, ("y", "y_val"), strict=False)]
-        device = choose_device(self.device)
-        ranks = Ranks.join(device)
-        given_seed = draw_seed(self.random_state)
-        fresh_seed = int(np.random.SeedSequence().generate_state(1)[0])
-        seed = ranks.from_first(fresh_seed if given_seed is None else given_seed)
-
-        with seeded(seed):
-            module = self._build_module(parts[0].X)
-            criterion: torch.nn.Module = OffsetLoss(self.loss)
-            if mixin_entropy is not None:
-                criterion = LearnedMixinLoss(module.hidden_size, mixin_entropy)
-            elif train.soft_targets is not None:
-                criterion = SoftTargetLoss()
-        self.lr_ = self._automatic_lr(module) if self.lr == "auto" else float(self.lr)
-        history: list[dict[str, Any]] = []
-        if self.max_epochs > 0:
-            data = [
-                replace(module.encode(part.X), targets=columns)
-                for part, columns in zip(parts, targets, strict=True)
-            ]
-            _warn_of_cuts(data, module)
-            folder, resumed = self._find_checkpoint(module, data, ranks, given_seed, mixin_entropy)
-            net = self._training_net(module, criterion, ranks, seed, folder, resumed)
-            with explaining_out_of_memory(self.batch_size, self.max_length):
-                net.initialize()
-                if resumed is not None and resumed["finished"]:
-                    restore_model(net, resumed)
-                else:
-                    del resumed
-                    data = [module.precompute(each, self.batch_size, device) for each in data]
-                    net.train_on(data[0], data[1].by_length() if validation else None)
-            history = plain_history(net.history)
-        self.net_ = self._predicting_net(module, history, device)
+        self.net_ = fit_net(self, parts, mixin_entropy)
+        self.lr_ = self.net_.lr
         return self
-
-    def _targets(self, rows: Rows, name: str) -> dict[str, np.ndarray]:
-        weight = rows.weight_or_ones()
-        blank = np.zeros((len(rows.y), len(self.classes_)))
-        real_valued = {
-            "weight": weight / weight.mean(),
-            "offset": blank if rows.offset is None else rows.offset,
-        }
-        if rows.soft_targets is not None:
-            real_valued["soft_targets"] = rows.soft_targets
-        targets = {key: values.astype(np.float32) for key, values in real_valued.items()}
-        return {"y": encode_labels(rows.y, self.classes_, name), **targets}
-
-    def _find_checkpoint(
-        self,
-        module: TextModule,
-        data: list[Examples],
-        ranks: Ranks,
-        given_seed: int | None,
-        mixin_entropy: float | None,
-    ) -> tuple[Path | None, dict[str, Any] | None]:
-        """Return the folder that this process writes to, and the state that all resume from."""
-        if self.checkpoint_dir is None and ranks.size == 1:
-            return None, None
-        callbacks = callbacks_for_one_fit(self.callbacks, may_write=False)
-        settings = {name: getattr(self, name) for name in _RUN_SETTINGS} | {
-            "architecture": self._architecture(module),
-            "lr": self.lr_,
-            "classes": self.classes_.tolist(),
-            "loss": self.loss and probe_loss(self.loss, len(self.classes_)),
-            "mixin_entropy": mixin_entropy,
-            "callbacks": [describe_callback(callback) for callback in callbacks],
-            "seed": given_seed,
-        }
-        key = fingerprint(settings, module.pretrained_weights(), data)
-        if ranks.size > 1:
-            ranks.check_same(key)
-        folder = resumed = None
-        if self.checkpoint_dir is not None and ranks.rank == 0:
-            folder = find_run(Path(self.checkpoint_dir).expanduser(), key, data)
-            resumed = read_newest(folder)
-            if resumed is not None and self.verbose:
-                print(f"Resuming from step {resumed['step']} in {folder}")
-        return folder, ranks.from_first(resumed)
-
-    def _training_net(
-        self,
-        module: TextModule,
-        criterion: torch.nn.Module,
-        ranks: Ranks,
-        seed: int,
-        folder: Path | None,
-        resumed: dict[str, Any] | None,
-    ) -> OffsetNet:
-        device = choose_device(self.device)
-        verbose = self.verbose if ranks.rank == 0 else 0
-        callbacks = [Progress()] if verbose else []
-        callbacks += callbacks_for_one_fit(self.callbacks, may_write=ranks.rank == 0)
-        if self.checkpoint_dir is not None:
-            callbacks.append(Checkpoints(folder, self.checkpoint_every, resumed))
-        recipe = Recipe(
-            seed=seed if resumed is None else resumed["seed"],
-            weight_decay=self.weight_decay,
-            warmup=self.warmup,
-            max_grad_norm=self.max_grad_norm,
-            accumulation=self.gradient_accumulation_steps,
-            dtype=choose_dtype(self.precision, device),
-            ranks=ranks,
-        )
-        return self._net(module, device, recipe, criterion, callbacks, verbose)
-
-    def _predicting_net(
-        self, module: TextModule, history: list[dict[str, Any]], device: torch.device
-    ) -> OffsetNet:
-        """A net that holds no gradients, optimiser state, callbacks or training rows."""
-        module.zero_grad()
-        net = self._net(module.eval(), device, Recipe(), OffsetLoss(), None, 0).initialize()
-        net.history = History(history)
-        return net
-
-    def _net(
-        self,
-        module: TextModule,
-        device: torch.device,
-        recipe: Recipe,
-        criterion: torch.nn.Module,
-        callbacks: list[Any] | None,
-        verbose: int,
-    ) -> OffsetNet:
-        return OffsetNet(
-            module,
-            recipe=recipe,
-            criterion=criterion,
-            classes=np.arange(len(self.classes_)),
-            lr=self.lr_,
-            max_epochs=self.max_epochs,
-            batch_size=self.batch_size,
-            callbacks=callbacks,
-            verbose=verbose,
-            device=device,
-        )
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())
@@ -364,7 +205,7 @@ class NeuralClassifier(ClassifierMixin, Estimator, metaclass=ABCMeta):
         if (net := state.pop("net_", None)) is not None:
             state["_stored_net"] = {
                 "module": net.module_.plain_state(),
-                "history": plain_history(net.history),
+                "history": net.plain_history(),
             }
         return state
 
@@ -379,7 +220,7 @@ class NeuralClassifier(ClassifierMixin, Estimator, metaclass=ABCMeta):
                 device = torch.device("cpu")
             with seeded(0):
                 module = self._rebuild_module(stored["module"])
-            self.net_ = self._predicting_net(module, stored["history"], device)
+            self.net_ = predicting_net(self, module, self.lr_, stored["history"], device)
 
     def __sklearn_clone__(self) -> Self:
         # A callback's TensorBoard or W&B writer cannot be copied, so clones share the callbacks.
@@ -395,14 +236,3 @@ class NeuralClassifier(ClassifierMixin, Estimator, metaclass=ABCMeta):
         tags.input_tags.string = True
         tags.input_tags.two_d_array = False
         return tags
-
-
-def _warn_of_cuts(data: list[Examples], module: TextModule) -> None:
-    n_cut, n_samples = sum(each.n_cut for each in data), sum(map(len, data))
-    if n_cut:
-        warnings.warn(
-            f"{n_cut} of {n_samples} rows were longer than {module.max_length} tokens, and were "
-            "cut. max_length sets that limit.",
-            TruncationWarning,
-            stacklevel=3,
-        )

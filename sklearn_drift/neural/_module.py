@@ -1,5 +1,6 @@
 """What the net asks of a torch module."""
 
+import warnings
 from abc import ABC, abstractmethod
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from ..exceptions import TruncationWarning
 from ._batching import Examples
 
 
@@ -29,6 +31,15 @@ class TextModule(nn.Module, ABC):
     @abstractmethod
     def plain_state(self) -> dict[str, Any]:
         """Everything needed to rebuild the module, in built-in and numpy types."""
+
+    def warn_of_cuts(self, data: list[Examples]) -> None:
+        if n_cut := sum(examples.n_cut for examples in data):
+            warnings.warn(
+                f"{n_cut} of {sum(map(len, data))} rows were longer than {self.max_length} tokens, "
+                "and were cut. The limit is max_length, or the model's own if that is lower.",
+                TruncationWarning,
+                stacklevel=3,
+            )
 
     def precompute(self, examples: Examples, batch_size: int, device: torch.device) -> Examples:
         """Do once, before training, whatever would come out the same in every epoch."""

@@ -1,5 +1,6 @@
 """The skorch net that trains and runs every neural model."""
 
+import json
 import math
 import traceback
 from collections.abc import Iterable, Iterator
@@ -71,6 +72,8 @@ class OffsetNet(NeuralNetClassifier):
         self.optimizer_ = torch.optim.AdamW(groups, lr=self.lr, fused=True)
         scaled = self.recipe.dtype == torch.float16
         self.scaler_ = torch.amp.GradScaler(self.device.type, enabled=scaled)
+        # The scale is made on first use, and a process may get no row of the first batch.
+        self.scaler_.scale(torch.zeros((), device=self.device))
         self.step_ = 0
         self._unread_losses: list[tuple[dict[str, Any], str]] = []
         return self
@@ -153,6 +156,14 @@ class OffsetNet(NeuralNetClassifier):
             record[key] = record[key].item()
             if not math.isfinite(record[key]):
                 raise self._diverged()
+
+    def plain_history(self) -> list[dict[str, Any]]:
+        """The history in built-in types, whatever callbacks have recorded in it."""
+
+        def plain(value: Any) -> Any:
+            return value.tolist() if hasattr(value, "tolist") else repr(value)
+
+        return json.loads(json.dumps(self.history.to_list(), default=plain))
 
     def train_step(self, batch: _Batch, **fit_params: Any) -> dict[str, torch.Tensor]:
         self._gradient.zero_()

@@ -32,7 +32,15 @@ class Ranks:
                 "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
             )
             atexit.register(_leave)
-        return cls(distributed.get_rank(), distributed.get_world_size())
+        ranks = cls(distributed.get_rank(), distributed.get_world_size())
+        if device.type == "cuda":
+            gpus = ranks.gather(str(torch.cuda.get_device_properties(device).uuid))
+            if len(set(gpus)) < ranks.size:
+                raise ValueError(
+                    "Several processes would share a GPU. Start one for each GPU, and leave "
+                    'device="auto".'
+                )
+        return ranks
 
     def add_up(self, values: torch.Tensor) -> None:
         if self.size > 1:
@@ -44,10 +52,17 @@ class Ranks:
             distributed.broadcast_object_list(box, src=0)
         return box[0]
 
-    def check_same(self, fingerprint: Any) -> None:
+    def copy_from_first(self, module: torch.nn.Module) -> None:
+        for tensor in module.state_dict().values() if self.size > 1 else ():
+            distributed.broadcast(tensor, src=0)
+
+    def gather(self, value: Any) -> list[Any]:
         gathered = [None] * self.size
-        distributed.all_gather_object(gathered, fingerprint)
-        if any(other != fingerprint for other in gathered):
+        distributed.all_gather_object(gathered, value)
+        return gathered
+
+    def check_same(self, fingerprint: str) -> None:
+        if len(set(self.gather(fingerprint))) > 1:
             raise ValueError(
                 "The processes were given different data or settings. Each must call fit with all "
                 "of the rows, in the same order: seed any split or shuffle that comes before it."

@@ -6,12 +6,13 @@ callback sees it. Afterwards the net is a stock one again.
 """
 
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
+from skorch.dataset import ValidSplit
 from torch import nn
 from torch.utils.data import DataLoader, Dataset, Subset
 
@@ -37,6 +38,10 @@ def check_stock_net(net: Any, train: Rows) -> None:
 def fit_stock_net(
     net: Any, train: Rows, validation: Rows | None, seed: int | None, fit_params: dict[str, Any]
 ) -> Any:
+    split = net.train_split
+    drawn_at_random = isinstance(split, ValidSplit) and isinstance(split.cv, float)
+    if seed is not None and drawn_at_random and split.random_state is None:
+        net.train_split = ValidSplit(split.cv, split.stratified, random_state=seed)
     stock_class = type(net)
     net.__class__ = type(stock_class.__name__, (_Hooks, stock_class), {})
     net._fitting = _Fitting(train, validation)
@@ -111,23 +116,22 @@ class _Hooks:
         extras = self._fitting.batch_extras
         if extras is None:
             return stock_loss(y_pred, y_true, *args, **kwargs)
-        scores, *others = y_pred if isinstance(y_pred, tuple) else [y_pred]
-        weight, offset = extras.to(scores.device).tensor_split([1], dim=1)
-        if offset.numel():
-            if offset.shape != scores.shape:
-                raise ValueError(
-                    f"The module's output has shape {tuple(scores.shape)}, but there are "
-                    f"{offset.shape[1]} classes: it needs one column for each."
-                )
-            if isinstance(self.criterion_, nn.NLLLoss):
-                scores = _shifted_probabilities(scores, offset)
-            else:
-                scores = scores + offset
-        y_pred = (scores, *others) if isinstance(y_pred, tuple) else scores
-        if self._fitting.train.weight is None:
-            return stock_loss(y_pred, y_true, *args, **kwargs)
-        with self.criterion_.register_forward_hook(partial(_weighted_mean, weight[:, 0])):
-            return stock_loss(y_pred, y_true, *args, **kwargs)
+        weight, offset = extras.tensor_split([1], dim=1)
+        criterion = self.criterion_
+        with ExitStack() as hooks:
+            if offset.numel():
+                hooks.enter_context(criterion.register_forward_pre_hook(partial(_shifted, offset)))
+            if self._fitting.train.weight is not None:
+                weigh = partial(_weighted_mean, weight[:, 0])
+                hooks.enter_context(criterion.register_forward_hook(weigh))
+            loss = stock_loss(y_pred, y_true, *args, **kwargs)
+        if not loss.isfinite().all():
+            raise ValueError(
+                "The net's loss became NaN or infinite. With NLLLoss its module must give "
+                "probabilities; for logits or log-probabilities, set criterion=CrossEntropyLoss. "
+                "Otherwise lower lr, or look for NaN in X."
+            )
+        return loss
 
     def fit_loop(self: Any, *args: Any, **kwargs: Any) -> Any:
         try:
@@ -144,15 +148,22 @@ class _Hooks:
         return object.__new__, (type(self).__bases__[1],), state
 
 
-def _shifted_probabilities(proba: torch.Tensor, offset: torch.Tensor) -> torch.Tensor:
-    return (proba.clamp_min(torch.finfo(proba.dtype).tiny).log() + offset).softmax(dim=1)
+def _shifted(offset: torch.Tensor, criterion: Any, inputs: Any) -> tuple[torch.Tensor, ...]:
+    """Add the offset to the criterion's input, which is logits or log-probabilities."""
+    scores, *labels = inputs
+    if offset.shape != scores.shape:
+        raise ValueError(
+            f"The module's output has shape {tuple(scores.shape)}, but there are "
+            f"{offset.shape[1]} classes: it needs one column for each."
+        )
+    return (scores + offset.to(scores.device)).log_softmax(dim=1), *labels
 
 
 def _weighted_mean(weight: torch.Tensor, criterion: Any, inputs: Any, _: Any) -> torch.Tensor:
     """The criterion's own result, with each row counted by its weight."""
     reduction, criterion.reduction = criterion.reduction, "none"
     try:
-        losses = criterion.forward(*inputs) * weight
+        losses = criterion.forward(*inputs) * weight.to(inputs[0].device)
     finally:
         criterion.reduction = reduction
     if reduction != "mean":

@@ -50,7 +50,9 @@ class WordModule(TextModule):
         """Take the vectors at one length, so that one learning rate suits every source."""
         unknown = np.random.RandomState(0).standard_normal((_FIRST_WORD, vectors.shape[1]))
         table = np.vstack([unknown.astype(np.float32), vectors])
-        table /= np.sqrt(np.square(table).mean(axis=1, keepdims=True)) + 1e-12
+        # Summed in fp64, so that every machine gets the same table and knows its checkpoints.
+        mean_squares = np.einsum("ij,ij->i", table, table, dtype=np.float64) / table.shape[1]
+        table /= (np.sqrt(mean_squares) + 1e-12).astype(np.float32)[:, None]
         self.vectors = nn.Parameter(torch.from_numpy(table), requires_grad=not frozen)
 
     def encode(self, texts: np.ndarray) -> Examples:
@@ -162,8 +164,11 @@ class _BiLSTM(nn.Module):
         lengths = text.mask.sum(dim=1)[text.places // longest]
         steps = text.places % longest
         mirrored = torch.arange(len(values), device=values.device) + lengths - 1 - 2 * steps
-        ahead = text.unpad(self.ahead(text.pad(values))[0])
-        back = text.unpad(self.back(text.pad(values.index_select(0, mirrored)))[0])
+        # Under autocast, cuDNN may run an LSTM in fp16 even for bf16, where no loss is scaled.
+        with torch.autocast(values.device.type, enabled=False):
+            values = values.float()
+            ahead = text.unpad(self.ahead(text.pad(values))[0])
+            back = text.unpad(self.back(text.pad(values.index_select(0, mirrored)))[0])
         return torch.cat([ahead, back.index_select(0, mirrored)], dim=-1)
 
 

@@ -9,12 +9,15 @@ from lightgbm import LGBMClassifier
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
 from sklearn.base import clone
+from sklearn.ensemble import VotingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from skorch import NeuralNetClassifier
 from skorch.callbacks import Callback, Checkpoint, EarlyStopping
+from skorch.dataset import ValidSplit
 from skorch.helper import SliceDict
 from torch import nn
 from xgboost import XGBClassifier
@@ -112,11 +115,12 @@ def test_other_algorithms_give_back_the_users_labels(algorithm, name):
     "main",
     [
         XGBClassifier(objective="binary:hinge"),
+        XGBClassifier(booster="gblinear"),
         LGBMClassifier(linear_tree=True),
         LGBMClassifier(objective="multiclassova"),
         NeuralNetClassifier(nn.Linear(6, 3), criterion=nn.MultiMarginLoss),
     ],
-    ids=["hinge", "linear tree", "one against rest", "margin loss"],
+    ids=["hinge", "linear booster", "linear tree", "one against rest", "margin loss"],
 )
 def test_a_model_whose_scores_are_not_logits_is_refused(main):
     with pytest.raises(ValueError, match="offset"):
@@ -183,6 +187,41 @@ def test_a_skorch_net_keeps_its_callbacks(tmp_path):
     assert type(pickle.loads((tmp_path / "net.pkl").read_bytes())) is NeuralNetClassifier
 
 
+def test_logits_under_nll_loss_are_an_error_and_not_an_untrained_net():
+    X, y, S = shortcut_data()
+    net = linear_net(nn.NLLLoss).set_params(module__probabilities=False)
+    with pytest.raises(ValueError, match="criterion=CrossEntropyLoss"):
+        drift(net).fit(sliced(X), y, X_bias=S)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn_drift.exceptions.BiasModelWarning")
+def test_both_criteria_learn_from_rows_that_the_bias_is_sure_of_and_wrong():
+    X, y, S = shortcut_data()
+    found = [
+        ResidualFitClassifier("precomputed", linear_net(criterion, max_epochs=1), random_state=0)
+        .fit(sliced(X), y, X_bias=S)
+        .predict_proba(sliced(X))
+        for criterion in (nn.NLLLoss, nn.CrossEntropyLoss)
+    ]
+    assert_allclose(*found, atol=1e-4)
+
+
+def test_a_skorch_net_that_names_its_classes_predicts_them():
+    X, y, S = shortcut_data()
+    net = linear_net(classes=["ant", "bee", "cat"])
+    clf = ReweightClassifier(LogisticRegression(), net).fit(sliced(X), y, X_bias=S)
+    assert_array_equal(clf.predict(sliced(X)), clf.classes_[clf.predict_proba(sliced(X)).argmax(1)])
+
+
+def test_weights_pass_through_an_ensemble_but_not_a_search_over_a_net():
+    X, y, S = shortcut_data()
+    mains = LogisticRegression(), VotingClassifier([("only", LogisticRegression())], voting="soft")
+    found = [ReweightClassifier(LogisticRegression(), main).fit(X, y, X_bias=S) for main in mains]
+    assert_allclose(*(clf.predict_proba(X) for clf in found), atol=1e-6)
+    with pytest.raises(ValueError, match="takes no sample_weight"):
+        ReweightClassifier(NeverFitted(), GridSearchCV(linear_net(), {})).fit(X, y)
+
+
 def test_ctrl_c_stops_a_skorch_net():
     class Interrupt(Callback):
         def on_batch_end(self, net, **kwargs):
@@ -195,7 +234,7 @@ def test_ctrl_c_stops_a_skorch_net():
 
 def test_random_state_seeds_a_skorch_net_and_its_module_is_not_touched():
     X, y, S = shortcut_data()
-    net = make_classifier("skorch", 6, 3).set_params(max_epochs=2)
+    net = make_classifier("skorch", 6, 3).set_params(max_epochs=2, train_split=ValidSplit(0.1))
     start = net.module[0].weight.detach().clone()
     first, second = (drift(net, random_state=1).fit(X, y, X_bias=S) for _ in range(2))
     assert_array_equal(first.predict_proba(X), second.predict_proba(X))

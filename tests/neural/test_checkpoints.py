@@ -2,6 +2,7 @@ import pickle
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +11,13 @@ import torch
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
 from sklearn.model_selection import cross_val_score
-from skorch.callbacks import EarlyStopping
+from skorch.callbacks import EarlyStopping, Freezer, Initializer
 
-from sklearn_drift import LearnedMixinClassifier, ResidualFitClassifier
+from sklearn_drift import (
+    ConfidenceRegularizedClassifier,
+    LearnedMixinClassifier,
+    ResidualFitClassifier,
+)
 from tests.neural.interrupting import Crash, Steps, crash_at
 from tests.toys import uneven, weights_of
 
@@ -81,6 +86,42 @@ def test_old_checkpoints_are_pruned_and_a_finished_fit_is_not_repeated(resumable
     with crash_at(None) as steps:
         assert_array_equal(weights_of(resumable.fit(*pairs)), finished)
     assert steps == []
+
+
+@pytest.mark.parametrize("step", [3, 7, 9])
+def test_what_callbacks_did_to_the_weights_is_kept_and_not_repeated(resumable, pairs, step):
+    zeroed = Initializer("*classifier.bias", fn=torch.nn.init.zeros_)
+    resumable.set_params(callbacks=[Freezer("*embeddings*"), zeroed, Steps()])
+    resumable.set_params(weight_decay=np.float64(0.1), max_epochs=np.int64(2))  # as from a search
+    with crash_at(step), pytest.raises(Crash):
+        resumable.fit(*pairs)
+    with crash_at(None) as steps:
+        resumed = weights_of(resumable.fit(*pairs))
+    assert steps[0] == step
+    assert_array_equal(resumed, weights_of(uninterrupted(resumable).fit(*pairs)))
+
+
+def scaled(logits, y, offset, extra):
+    return torch.nn.functional.cross_entropy(logits, y, reduction="none") * (1 + extra)
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("callbacks", [[Freezer(["*.0.*"])], [Freezer(["*.1.*"])]]),
+        ("callbacks", [[EarlyStopping("train_loss", patience=n)] for n in np.arange(1, 3)]),
+        ("loss", [partial(scaled, extra=1e-8), partial(scaled, extra=2e-8)]),
+    ],
+)
+def test_settings_inside_a_callback_or_a_loss_tell_runs_apart(resumable, pairs, name, values):
+    for value in values * 2:
+        resumable.set_params(max_epochs=1, **{name: value}).fit(*pairs)
+    assert len(list(resumable.checkpoint_dir.iterdir())) == 2
+
+
+def test_a_teacher_and_its_student_are_two_runs(resumable, pairs):
+    ConfidenceRegularizedClassifier(main=resumable).fit(*pairs)
+    assert len(list(resumable.checkpoint_dir.iterdir())) == 2
 
 
 def squared(logits, y, offset):

@@ -50,7 +50,9 @@ def fit_all(data, bert_folder):
     }
     drift = sd.ResidualFitClassifier(columns, logistic, bias_weight=0.5)
     on_numbers = {
-        "search": GridSearchCV(drift, {"strength": [1]}, scoring=make_debiased_scorer(columns), cv=2),
+        "search": GridSearchCV(
+            drift, {"strength": [1]}, scoring=make_debiased_scorer(columns), cv=2
+        ),
         "remove": sd.RemoveBiasedClassifier(columns, logistic, threshold=0.8),
         "reweight": sd.ReweightClassifier(columns, logistic),
         "confidence": sd.ConfidenceRegularizedClassifier(columns, logistic),

@@ -1,19 +1,10 @@
-"""Pieces of saved state that pickles, checkpoints and exports share."""
+"""Writing files so that a kill or a full disk leaves the old ones whole."""
 
-import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
-
-
-def plain_history(history: Any) -> list[dict[str, Any]]:
-    def plain(value: Any) -> Any:
-        return value.tolist() if hasattr(value, "tolist") else repr(value)
-
-    return json.loads(json.dumps(history.to_list(), default=plain))
 
 
 @contextmanager
