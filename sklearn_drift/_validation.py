@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import (
     _safe_indexing,
+    assert_all_finite,
     check_array,
     check_random_state,
     check_scalar,
@@ -86,6 +87,8 @@ def check_labels(y: Any, n_samples: int, name: str = "y", of: str = "X") -> np.n
             )
         if not named.any():
             cells = np.array(cells.tolist())
+    if cells.dtype.kind == "f":
+        assert_all_finite(cells, input_name=name)
     check_classification_targets(cells)
     return cells
 

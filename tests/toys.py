@@ -6,28 +6,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 import sklearn_drift
 
 TINY_BERT = "google/bert_uncased_L-2_H-128_A-2"
-WORDS = [
-    "the",
-    "is",
-    ".",
-    "actually",
-    "clearly",
-    "indeed",
-    "hot",
-    "cold",
-    "big",
-    "small",
-    "new",
-    "old",
-    "house",
-    "room",
-    "car",
-    "box",
-    "table",
-    "kitchen",
-    "train",
-    "office",
-]
+WORDS = ["the", "is", ".", "not", "actually", "clearly", "indeed", "hot", "big", "old"]
+WORDS += ["house", "room", "car", "box", "table", "kitchen", "train", "office"]
 VECTORS = dict(zip(WORDS, np.random.RandomState(0).randn(len(WORDS), 8).tolist(), strict=True))
 SPECIALS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
 

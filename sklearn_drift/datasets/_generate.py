@@ -50,7 +50,7 @@ def make_biased_nli(
     >>> from sklearn_drift.datasets import make_biased_nli
     >>> X, y = make_biased_nli(100, random_state=0)
     >>> X.iloc[0].tolist(), y[0]
-    (['The car is big.', 'Indeed the car is cold.'], 'neutral')
+    (['The car is hot.', 'Indeed the car is big.'], 'neutral')
     """
     check_count(n_samples, "n_samples")
     check_number(bias_rate, "bias_rate", 0, 1)

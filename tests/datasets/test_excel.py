@@ -100,5 +100,5 @@ def test_damage_inside_a_sheet_names_the_file(path):
 def test_missing_extra_is_named(path, monkeypatch):
     workbook([HEADER, *ROWS]).save(path)
     monkeypatch.setitem(sys.modules, "openpyxl", None)
-    with pytest.raises(ImportError, match=r"sklearn-drift\[excel\]"):
+    with pytest.raises(ImportError, match=r"'excel' extra"):
         load_nli(path)

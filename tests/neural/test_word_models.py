@@ -17,7 +17,7 @@ both = pytest.mark.parametrize("model", [DecomposableAttention, ESIM])
 def test_it_learns_a_rule_that_needs_both_texts(model):
     X, y = make_biased_nli(2400, bias_rate=0, noise=0, random_state=0)
     clf = model(
-        VECTORS, hidden_size=32, dropout=0, lr=0.01, max_epochs=4, random_state=0, verbose=0
+        VECTORS, hidden_size=32, dropout=0, lr=0.003, max_epochs=6, random_state=0, verbose=0
     )
     assert clf.fit(X[:2000], y[:2000]).score(X[2000:], y[2000:]) > 0.9
 

@@ -38,7 +38,7 @@ def fit_all(data, bert_folder):
     """Return ``{name: (kind of data, fitted model)}``."""
     bert, da, esim = (toy_neural(name, bert_folder) for name in NEURAL)
     columns, logistic = sd.ColumnsOnly([3, 4, 5]), sd.OffsetLogisticRegression()
-    small = LogisticRegression()
+    small = LogisticRegression(C=0.01, solver="newton-cg")
     product = sd.BiasProduct([("terms", sd.TermsOnly(["indeed"])), ("overlap", sd.WordOverlap())])
     on_pairs = {
         "drift-bert": sd.ResidualFitClassifier(sd.HypothesisOnly(), bert, bias_weight=0.5),
