@@ -88,7 +88,8 @@ def _entries(file: Any, path: Path) -> Iterator[tuple[str, bool, bytes]]:
 
     Lines are split as bytes, so that a no-break space or a Unicode line end stays in its token.
     """
-    lines = ((number, line) for number, line in enumerate(file, 1) if not line.isspace())
+    every_line = chain.from_iterable(map(bytes.splitlines, file))  # a bare \r ends a line too
+    lines = ((number, line) for number, line in enumerate(every_line, 1) if line.strip())
     head = list(islice(lines, _LINES_THAT_SET_THE_WIDTH))
     if head and _is_word2vec_header(head[0][1]):
         del head[0]

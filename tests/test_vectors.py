@@ -207,3 +207,11 @@ def test_a_folder_without_a_model_or_a_tokenizer_is_refused(model_folder, tmp_pa
         shutil.copy(model_folder[0] / name, tmp_path)
     with pytest.raises(ValueError, match="no tokenizer"):
         loaded(tmp_path)
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_any_line_end_gives_the_same_vectors(tmp_path, end):
+    path = tmp_path / "vectors.txt"
+    path.write_bytes(end.join(["dog 1 2", "", "cat 3 4", ""]).encode())
+    rows, vectors = load_vectors(path, [], 9)
+    assert (rows, vectors.tolist()) == ({"dog": 0, "cat": 1}, [[1, 2], [3, 4]])

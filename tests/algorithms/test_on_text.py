@@ -110,6 +110,7 @@ def test_a_parallel_search_tunes_all_three_levels(bert, pairs, routing):
     )
 
 
+@pytest.mark.filterwarnings("ignore:`apply_async` is deprecated")  # by joblib 1.5, to itself
 def test_a_search_runs_on_a_dask_cluster(bert, pairs):
     import joblib
     from distributed import Client
