@@ -52,7 +52,7 @@ def _repeated(study: Study, rows: int) -> tuple[pd.DataFrame, np.ndarray]:
 
 def _write_official_layout(X: pd.DataFrame, y: np.ndarray, path: Path) -> None:
     texts = X.replace(r"\s+", " ", regex=True).set_axis(["sentence1", "sentence2"], axis=1)
-    brackets = texts.replace(" ", " ) ", regex=True)
+    brackets = "( " + texts.replace(" ", " ) ", regex=True)
     columns = [pd.Series(y, name="gold_label"), brackets.add_suffix("_binary_parse")]
     columns += [brackets.add_suffix("_parse"), texts]
     pd.concat(columns, axis=1).to_csv(
