@@ -23,7 +23,7 @@ LATER_METHODS = ["reweight", "focal", "mixin", "confidence"]
 
 
 def make_main(study: Study, name: str, seed: int, debiased: bool = False) -> Any:
-    shared = {"random_state": seed, "device": study.device, "verbose": 0}
+    shared: dict[str, Any] = {"random_state": seed, "device": study.device, "verbose": 0}
     if name == "bert":
         epochs = study.choose(1, 2, 8 if debiased else 4)
         return sd.BertNLI(
@@ -34,7 +34,7 @@ def make_main(study: Study, name: str, seed: int, debiased: bool = False) -> Any
             study.choose(TINY_BERT, MINILM), max_epochs=study.choose(1, 1, 4), **shared
         )
 
-    model = {"da": sd.DecomposableAttention, "esim": sd.ESIM}[name]
+    model: Any = {"da": sd.DecomposableAttention, "esim": sd.ESIM}[name]
     if study.preset == "paper":
         from skorch.callbacks import EarlyStopping
 
