@@ -7,10 +7,11 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 from sklearn_drift import BertNLI, ResidualFitClassifier
-from sklearn_drift.metrics import collapse_to_entailment, hans_report
+from sklearn_drift.metrics import collapse_to_entailment, debiasing_weights, hans_report
 
 from .data import Data, load
-from .models import TINY_BERT, describe, fit, make_bias, make_model
+from .mnli import fit_on_mnli, frozen_bias
+from .models import TINY_BERT, describe, fit, make_bias
 from .runs import Cell, Study, grid, percent_table
 
 _BART = "facebook/bart-large-mnli"
@@ -42,11 +43,9 @@ def run(study: Study, main: str, method: str, bias: str, seed: int) -> dict[str,
         model = make_bias(study, bias, seed).fit(*load(study, "mnli_train"))
         settings = describe(model)
     else:
-        model = make_model(study, main, method, bias, seed)
-        getattr(model, "main", model).set_params(checkpoint_dir=study.folder / ".checkpoints")
-        settings = fit(model, load(study, "mnli_train"), dev)
+        model, settings = fit_on_mnli(study, main, method, bias, seed)
     settings |= {"n_dev": len(dev[1]), "n_hans": len(hans[1])}
-    return {"MultiNLI dev": model.score(*dev), **_score(model, *hans), "settings": settings}
+    return _score_dev(study, model, *dev) | _score_hans(model, *hans) | {"settings": settings}
 
 
 def table(runs: pd.DataFrame) -> pd.DataFrame:
@@ -80,7 +79,15 @@ def _take(data: Data, rows: np.ndarray) -> Data:
     return data[0].iloc[rows], data[1][rows]
 
 
-def _score(model: Any, X: pd.DataFrame, y: np.ndarray) -> dict[str, float]:
+def _score_dev(study: Study, model: Any, X: pd.DataFrame, y: np.ndarray) -> dict[str, float]:
+    """Accuracy, and its estimate for rows where word overlap says nothing."""
+    right = model.predict(X) == y
+    overlap = frozen_bias(study, "overlap")
+    weights = debiasing_weights(y, overlap.predict_proba(X), labels=overlap.classes_)
+    return {"MultiNLI dev": right.mean(), "dev, debiased": np.average(right, weights=weights)}
+
+
+def _score_hans(model: Any, X: pd.DataFrame, y: np.ndarray) -> dict[str, float]:
     proba = model.predict_proba(X)
     by_argmax, by_sum = (
         hans_report(y, collapse_to_entailment(proba, model.classes_, method=how), X["heuristic"])
@@ -91,6 +98,7 @@ def _score(model: Any, X: pd.DataFrame, y: np.ndarray) -> dict[str, float]:
         "HANS, argmax": by_argmax.loc["all", "accuracy"],
         "HANS, sum": by_sum.loc["all", "accuracy"],
         "HANS AUC": roc_auc_score(y == "entailment", entailment),
+        "P(entailment)": entailment.mean(),
         "entailed": by_argmax.loc["all", "accuracy_entailment"],
         "non-entailed": by_argmax.loc["all", "accuracy_non_entailment"],
     } | {f"{heuristic}: {name}": value for (heuristic, name), value in by_argmax.stack().items()}

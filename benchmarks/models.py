@@ -77,6 +77,7 @@ def make_model(study: Study, main: str, method: str, bias: Any, seed: int) -> An
         make_main(study, main, seed, debiased=True),
         cv=cv,
         keep_prior=study.preset != "paper",
+        memory=str(study.cache),
         random_state=seed,
         **params,
     )
@@ -93,7 +94,7 @@ def describe(model: Any) -> dict[str, Any]:
     return {"class": type(model).__name__} | {
         name: type(value).__name__ if hasattr(value, "get_params") else value
         for name, value in model.get_params().items()
-        if not name.endswith("checkpoint_dir")
+        if not name.endswith(("checkpoint_dir", "memory"))
     }
 
 

@@ -31,6 +31,11 @@ class Study:
     device: str = "cpu"
     rows: int | None = None
 
+    @property
+    def cache(self) -> Path:
+        """Work that runs share, such as bias scores. Deleting it loses only time."""
+        return self.folder.parents[1] / ".cache"
+
     def choose(self, smoke: Any, cpu: Any, paper: Any = None) -> Any:
         return {"smoke": smoke, "cpu": cpu, "paper": cpu if paper is None else paper}[self.preset]
 

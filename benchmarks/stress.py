@@ -5,7 +5,7 @@ from typing import Any
 from sklearn_drift.datasets import make_stress_test
 
 from .data import load
-from .models import fit, make_model
+from .mnli import fit_on_mnli
 from .runs import Cell, Study, grid
 
 
@@ -22,9 +22,8 @@ def plan(study: Study) -> list[Cell]:
 
 
 def run(study: Study, main: str, method: str, bias: str, seed: int) -> dict[str, Any]:
-    model = make_model(study, main, method, bias, seed)
+    model, settings = fit_on_mnli(study, main, method, bias, seed)
     X, y = load(study, "mnli_dev_matched")
-    settings = fit(model, load(study, "mnli_train"), (X, y))
     figures = {"dev": model.score(X, y)}
     for kind in ("negation", "word_overlap", "length"):
         figures[kind] = model.score(make_stress_test(X, kind), y)

@@ -1,0 +1,32 @@
+"""The models trained on MultiNLI, which ``hans`` and ``stress`` share through their checkpoints."""
+
+from functools import cache
+from typing import Any
+
+from sklearn.frozen import FrozenEstimator
+
+from .data import load
+from .models import fit, make_bias, make_model
+from .runs import Study
+
+_MINILM_CPU_ROWS = 30_000
+
+
+def fit_on_mnli(
+    study: Study, main: str, method: str, bias: str, seed: int, **params: Any
+) -> tuple[Any, dict[str, Any]]:
+    """Return the fitted model, and the settings to be saved."""
+    model = make_model(study, main, method, bias, seed).set_params(**params)
+    net = getattr(model, "main", model).set_params(checkpoint_dir=study.cache / "checkpoints")
+    X, y = load(study, "mnli_train")
+    if study.preset == "cpu":
+        net.set_params(max_epochs=1)
+        if main == "minilm" and study.rows is None:
+            X, y = X[:_MINILM_CPU_ROWS], y[:_MINILM_CPU_ROWS]
+    return model, fit(model, (X, y), load(study, "mnli_dev_matched"))
+
+
+@cache
+def frozen_bias(study: Study, name: str) -> FrozenEstimator:
+    """A bias model fitted on the training set, for use on dev rows."""
+    return FrozenEstimator(make_bias(study, name, seed=0).fit(*load(study, "mnli_train")))
