@@ -1,20 +1,27 @@
 """Trained on MultiNLI, and scored on HANS. No setting is chosen on HANS."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_auc_score
 
-from sklearn_drift import BertNLI, ResidualFitClassifier
-from sklearn_drift.metrics import collapse_to_entailment, debiasing_weights, hans_report
+from sklearn_drift.metrics import (
+    collapse_to_entailment,
+    debiasing_weights,
+    hans_report,
+    make_debiased_scorer,
+)
 
 from .data import Data, load
 from .mnli import fit_on_mnli, frozen_bias
-from .models import TINY_BERT, describe, fit, make_bias
+from .models import describe, make_bias
+from .repair import repair, sample_hans, split_dev
 from .runs import Cell, Study, grid, percent_table
 
-_BART = "facebook/bart-large-mnli"
+_Fitted = tuple[Any, dict[str, Any]]
 
 
 def plan(study: Study) -> list[Cell]:
@@ -22,61 +29,59 @@ def plan(study: Study) -> list[Cell]:
         plain = grid(main=main, method="plain", bias="none", seed=seed)
         return plain + grid(main=main, method="drift", bias=biases, seed=seed)
 
+    seeds = range(study.choose(1, 3))
     biases = study.choose(["overlap"], ["hypothesis", "cbow", "handcrafted", "overlap"])
+    of_overlap = study.choose("overlap", ["handcrafted", "overlap"])
     cells = grid(main="none", method="bias-alone", bias=biases, seed=0)
     if study.preset == "paper":
-        cells += compared(["bert", "da", "esim"], biases, range(3))
+        cells += compared(["bert", "da", "esim"], biases, seeds)
     else:
-        cells += compared("bert", study.choose("overlap", ["handcrafted", "overlap"]), 0)
+        cells += compared("bert", biases, 0)
     if study.preset == "cpu":
-        cells += compared("minilm", ["handcrafted", "overlap"], 0)
-    if study.preset != "smoke":
+        cells += compared("minilm", of_overlap, 0)
+    else:  # our recipe for BERT-base
+        cells += grid(main="bert", method="tuned", bias="overlap+weak", seed=seeds)
+    if study.preset != "smoke":  # whose small model has no trained head
         cells += grid(main="bart", method="as-is", bias="none", seed=0)
-    return cells + compared("bart", "overlap", 0)
+    cells += compared("bart", of_overlap, seeds)
+    return cells + grid(main="bart", method="tuned", bias="overlap", seed=seeds)
 
 
 def run(study: Study, main: str, method: str, bias: str, seed: int) -> dict[str, Any]:
-    dev, hans = load(study, "mnli_dev_matched"), load(study, "hans_eval")
     if main == "bart":
-        model, settings, dev, hans = _repair(study, method, bias, seed, dev, hans)
-    elif method == "bias-alone":
+        _, chosen_on, dev = split_dev(study)
+        hans, train = sample_hans(study), partial(repair, study)
+    else:
+        chosen_on = dev = load(study, "mnli_dev_matched")
+        hans, train = load(study, "hans_eval"), partial(fit_on_mnli, study, main)
+
+    if method == "bias-alone":
         model = make_bias(study, bias, seed).fit(*load(study, "mnli_train"))
         settings = describe(model)
+    elif method == "tuned":
+        # On the repair's few rows, a difference in accuracy would be mostly noise.
+        scoring = "neg_log_loss" if main == "bart" else "accuracy"
+        model, settings = _tune(study, partial(train, "drift", bias, seed), chosen_on, scoring)
     else:
-        model, settings = fit_on_mnli(study, main, method, bias, seed)
+        model, settings = train(method, bias, seed)
     settings |= {"n_dev": len(dev[1]), "n_hans": len(hans[1])}
     return _score_dev(study, model, *dev) | _score_hans(model, *hans) | {"settings": settings}
 
 
 def table(runs: pd.DataFrame) -> pd.DataFrame:
-    """The saved runs also hold accuracy and F1 for each class and heuristic."""
     return percent_table(runs[[name for name in runs if ":" not in name]])
 
 
-def _repair(
-    study: Study, method: str, bias: str, seed: int, dev: Data, hans: Data
-) -> tuple[Any, dict[str, Any], Data, Data]:
-    """Refit a trained model's head. It has seen the training set, so the dev set is split."""
-    n_fit, n_dev, n_per_subcase = study.choose((60, 60, 20), (600, 300, 10), (5000, 4815, 1000))
-    order = np.random.default_rng(0).permutation(len(dev[1]))
-    fitted_on, held_out = order[:n_fit], order[n_fit : n_fit + n_dev]
-    sample = hans[0].groupby("subcase").sample(n_per_subcase, random_state=0).index.to_numpy()
-    model: Any = BertNLI(
-        study.choose(TINY_BERT, _BART),
-        freeze_encoder=True,
-        max_epochs=0 if method == "as-is" else 3,
-        device=study.device,
-        random_state=seed,
-        verbose=0,
-    )
-    if method == "drift":
-        model = ResidualFitClassifier(make_bias(study, bias, seed), model, random_state=seed)
-    settings = fit(model, _take(dev, fitted_on), dev)
-    return model, settings, _take(dev, held_out), _take(hans, sample)
-
-
-def _take(data: Data, rows: np.ndarray) -> Data:
-    return data[0].iloc[rows], data[1][rows]
+def _tune(study: Study, train: Callable[..., _Fitted], dev: Data, scoring: str) -> _Fitted:
+    """Keep the strength with the best debiased score on ``dev``."""
+    scorer = make_debiased_scorer(frozen_bias(study, "overlap"), scoring=scoring)
+    scores: dict[float, float] = {}
+    for strength in study.choose([0, 1], [0, 0.5, 1, 2]):
+        candidate = train(strength=strength)
+        scores[strength] = scorer(candidate[0], *dev)
+        if max(scores, key=scores.__getitem__) == strength:
+            model, settings = candidate
+    return model, settings | {f"debiased {scoring} by strength": scores}
 
 
 def _score_dev(study: Study, model: Any, X: pd.DataFrame, y: np.ndarray) -> dict[str, float]:

@@ -52,6 +52,8 @@ def make_main(study: Study, name: str, seed: int, debiased: bool = False) -> Any
 
 
 def make_bias(study: Study, name: str, seed: int) -> Any:
+    if "+" in name:
+        return sd.BiasProduct([(each, make_bias(study, each, seed)) for each in name.split("+")])
     if name == "hypothesis":
         return sd.HypothesisOnly(
             make_main(study, "bert", seed) if study.preset == "paper" else None

@@ -18,7 +18,8 @@ from .memory import in_fresh_process, peak_bytes
 from .runs import Cell, Study, grid
 
 _EXTRACTORS = ["HypothesisExtractor", "OverlapExtractor", "CBOWExtractor", "HandcraftedExtractor"]
-_BIAS_MODELS = ["HypothesisOnly", "WordOverlap", "CBOW", "Handcrafted"]
+_WITH_MLP = ["CBOW", "Handcrafted"]
+_BIAS_MODELS = ["HypothesisOnly", "WordOverlap", *_WITH_MLP]
 
 
 def plan(study: Study) -> list[Cell]:
@@ -65,9 +66,11 @@ def _measure_fit(study: Study, job: str, rows: int) -> dict[str, float]:
     if job in _EXTRACTORS:
         return _measure(getattr(feature_extraction, job)().fit_transform, X)
     model = getattr(sklearn_drift, job)()
-    return _measure(
-        model.set_params(**{"random_state": 0} if hasattr(model, "random_state") else {}).fit, X, y
-    )
+    if job not in _WITH_MLP:
+        return _measure(model.fit, X, y)
+    figures = _measure(model.set_params(random_state=0).fit, X, y)
+    # The first loss is that of the untrained net.
+    return figures | {"best epoch": len(model.estimator_[-1].loss_curve_) - 1}
 
 
 def _measure(job: Any, *arguments: Any) -> dict[str, float]:

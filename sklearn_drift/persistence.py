@@ -26,8 +26,10 @@ def restore(kind: str | type, format_version: int) -> Any:
         )
     cls = resolve_name(kind) if isinstance(kind, str) else kind
     blank = object.__new__(cls)
-    # A parameter that is newer than the pickle takes its default.
-    for name, parameter in inspect.signature(cls).parameters.items():
-        if parameter.default is not parameter.empty:
-            vars(blank)[name] = parameter.default
+    # A parameter that is newer than the pickle takes its default, in a user's subclass too.
+    ours = [base for base in cls.__mro__ if base.__module__.startswith("sklearn_drift.")]
+    for base in (*ours[:1], cls):
+        for name, parameter in inspect.signature(base).parameters.items():
+            if parameter.default is not parameter.empty:
+                vars(blank)[name] = parameter.default
     return blank

@@ -89,7 +89,8 @@ def test_a_newer_format_is_refused(monkeypatch):
 
 
 class Mine(sd.OffsetLogisticRegression):
-    pass
+    def __init__(self, C=1.0):
+        super().__init__(C)
 
 
 def test_a_users_subclass_stays_itself_and_a_newer_parameter_takes_its_default():

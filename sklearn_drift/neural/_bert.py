@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, check_memory
 
 from .._staging import staged
 from ._estimator import NeuralClassifier
@@ -44,6 +44,10 @@ class BertNLI(NeuralClassifier):
         Longer rows are cut to this many tokens, or to the model's own limit, with a warning.
     freeze_encoder : bool, default=False
         Train the head alone, encoding each row once.
+    memory : str or joblib.Memory, default=None
+        With ``freeze_encoder``, a folder that keeps the encoder's output for each set of rows that
+        is fitted on or predicted, so that a search encodes a fold once. A model loaded from a
+        pickle predicts without it.
     label_map : dict, default=None
         From each of your labels to the name or number of the checkpoint's output for it. Names
         that differ only in letter case need no map.
@@ -104,6 +108,7 @@ class BertNLI(NeuralClassifier):
         batch_size: int = 32,
         max_length: int = 128,
         freeze_encoder: bool = False,
+        memory: Any = None,
         label_map: Mapping[Any, Any] | None = None,
         weight_decay: float = 0.01,
         warmup: float = 0.1,
@@ -124,6 +129,7 @@ class BertNLI(NeuralClassifier):
         self.batch_size = batch_size
         self.max_length = max_length
         self.freeze_encoder = freeze_encoder
+        self.memory = memory
         self.label_map = label_map
         self.weight_decay = weight_decay
         self.warmup = warmup
@@ -150,6 +156,7 @@ class BertNLI(NeuralClassifier):
                 self.net_.module_.write(staging)
 
     def _check_source(self, classes: np.ndarray) -> None:
+        check_memory(self.memory)
         self._load_description(classes)
 
     def _load_description(self, classes: np.ndarray) -> tuple[Any, Any, list[int] | None]:
@@ -197,7 +204,7 @@ class BertNLI(NeuralClassifier):
         new = set() if kept else set(output_layer(model).parameters())
         module.untrained_weights = missing | {n for n, w in model.named_parameters() if w in new}
         if self.freeze_encoder:
-            module.freeze_encoder()
+            module.freeze_encoder(self.memory)
         return module
 
     def _rebuild_module(self, state: dict[str, Any]) -> TransformerModule:

@@ -23,7 +23,8 @@ def fingerprint(
     digest = hashlib.sha256(json.dumps(settings, sort_keys=True, default=_describe).encode())
     arrays = [weight.detach().cpu().numpy() for weight in weights]
     for examples in data:
-        arrays.append(examples.targets["y"])
+        if examples.targets:
+            arrays.append(examples.targets["y"])
         for column in examples.inputs.values():
             assert isinstance(column, Sequences)
             arrays += [column.ids, column.lengths]

@@ -19,6 +19,8 @@ class TextModule(nn.Module, ABC):
     max_length: int
     # Whether padding is known to change nothing. If not, prediction never pads.
     masks_padding = True
+    # A joblib cache of what precompute finds. With one, prediction precomputes too.
+    memory: Any = None
 
     @abstractmethod
     def encode(self, texts: np.ndarray) -> Examples:

@@ -194,6 +194,8 @@ class OffsetNet(NeuralNetClassifier):
     def predict_logits(self, examples: Examples) -> np.ndarray:
         """Return the logits of all rows, which are run in order of length, in their own order."""
         self.module_.eval()
+        if self.module_.memory is not None:
+            examples = self.module_.precompute(examples, self.batch_size, self.device)
         ordered, done = examples.by_length(), 0
         logits = torch.empty(len(examples), len(self.classes_), device=self.device)
         for batch, _ in self.get_iterator(ordered):

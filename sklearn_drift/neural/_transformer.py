@@ -1,14 +1,18 @@
 """A transformers classifier and its tokenizer, as one module."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 import numpy as np
 import torch
+from sklearn.utils.validation import check_memory
 
 from ._batching import Examples, Tokens, ordered_batches
+from ._fingerprint import fingerprint
 from ._heads import output_layer
 from ._hub import load_classifier, load_config, load_tokenizer, quiet_transformers
 from ._module import TextModule
@@ -44,8 +48,9 @@ class TransformerModule(TextModule):
             return run_unpadded(self.model, batch["input_ids"], types and types.ids)
         return self._run_stock(**self._padded(batch))
 
-    def freeze_encoder(self) -> None:
+    def freeze_encoder(self, memory: Any) -> None:
         self._frozen = True
+        self.memory = None if memory is None else check_memory(memory)
         self.model.base_model.requires_grad_(False)
 
     def train(self, mode: bool = True) -> Self:
@@ -54,23 +59,22 @@ class TransformerModule(TextModule):
             self.model.base_model.eval()
         return self
 
-    @torch.no_grad()
     def precompute(self, examples: Examples, batch_size: int, device: torch.device) -> Examples:
         """Run a frozen encoder once, and keep what heads read: the first and last states."""
         if not self._frozen:
             return examples
-        self.eval()
-        stored: dict[str, Any] = {}
-        for part in ordered_batches(examples.by_length(), batch_size, may_pad=False):
-            logits, ends = self._encode_ends(self._padded(part.input_batch(device)))
-            if not torch.allclose(self._run_head(ends)[0], logits, atol=1e-4):
-                return examples  # this head reads more, such as the mean of all states
-            for name, values in ends.items():
-                found = values.cpu().numpy()
-                if name not in stored:
-                    stored[name] = np.empty((len(examples), *found.shape[1:]), found.dtype)
-                stored[name][part.rows] = found
-        return replace(examples, inputs=stored, lengths=np.ones_like(examples.lengths))
+        compute = partial(self._encode_all, examples, batch_size, device)
+        if self.memory is None:
+            found = compute()
+        else:
+            described = {"class": type(self.model).__name__, "config": self.model.config.to_dict()}
+            tokens = replace(examples, targets={})
+            key = fingerprint(described, self.model.base_model.parameters(), [tokens])
+            found = self.memory.cache(_computed, ignore=["compute"])(key, compute)
+        if found is None:
+            return examples
+        self._encoder_output_type, ends = found
+        return replace(examples, inputs=ends, lengths=np.ones_like(examples.lengths))
 
     def pretrained_weights(self) -> list[torch.Tensor]:
         weights = self.model.named_parameters()
@@ -119,6 +123,23 @@ class TransformerModule(TextModule):
             hidden = hidden[torch.arange(len(hidden), device=hidden.device), last]
         return logits, hidden
 
+    @torch.no_grad()
+    def _encode_all(
+        self, examples: Examples, batch_size: int, device: torch.device
+    ) -> tuple[type, dict[str, Any]] | None:
+        self.eval()
+        stored: dict[str, Any] = {}
+        for part in ordered_batches(examples.by_length(), batch_size, may_pad=False):
+            logits, ends = self._encode_ends(self._padded(part.input_batch(device)))
+            if not torch.allclose(self._run_head(ends)[0], logits, atol=1e-4):
+                return None  # this head reads more, such as the mean of all states
+            for name, values in ends.items():
+                found = values.cpu().numpy()
+                if name not in stored:
+                    stored[name] = np.empty((len(examples), *found.shape[1:]), found.dtype)
+                stored[name][part.rows] = found
+        return self._encoder_output_type, stored
+
     def _encode_ends(
         self, inputs: dict[str, torch.Tensor]
     ) -> tuple[torch.Tensor, dict[str, torch.Tensor]]:
@@ -141,6 +162,11 @@ class TransformerModule(TextModule):
             return self._run_stock(input_ids=ids, attention_mask=torch.ones_like(ids))
         finally:
             del encoder.forward
+
+
+def _computed(key: str, compute: Callable[[], Any]) -> Any:
+    """Lets joblib keep a result under ``key``, without pickling the model that computes it."""
+    return compute()
 
 
 def _n_positions(model: Any) -> int:

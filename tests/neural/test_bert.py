@@ -8,6 +8,7 @@ import pytest
 import torch
 import transformers
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import clone
 from skorch.callbacks import Callback
 from torch.nn.functional import cross_entropy
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
@@ -226,19 +227,24 @@ def test_any_architecture_trains_exports_and_pickles(any_architecture, pairs, tm
     assert_allclose(padded.softmax(dim=1).detach().cpu(), proba, atol=1e-5)
 
 
-def test_a_frozen_encoder_is_unchanged_and_reads_each_row_once(
-    any_architecture, pairs, monkeypatch
-):
+@pytest.fixture
+def n_encoded(any_architecture, monkeypatch):
+    """The number of rows in each call of the encoder."""
+    encoder = type(transformers.AutoModel.from_pretrained(any_architecture.model))
+    counts, forward = [], encoder.forward
+
+    def counting(self, input_ids, *args, **kwargs):
+        counts.append(len(input_ids))
+        return forward(self, input_ids, *args, **kwargs)
+
+    monkeypatch.setattr(encoder, "forward", counting)
+    return counts
+
+
+def test_a_frozen_encoder_is_unchanged_and_reads_each_row_once(any_architecture, pairs, n_encoded):
     X, y = uneven(pairs[0]), pairs[1]
     start = transformers.AutoModel.from_pretrained(any_architecture.model)
     clf = any_architecture.set_params(freeze_encoder=True, max_epochs=3, precision="fp32")
-    n_encoded, forward = [], type(start).forward
-
-    def counting(self, input_ids, *args, **kwargs):
-        n_encoded.append(len(input_ids))
-        return forward(self, input_ids, *args, **kwargs)
-
-    monkeypatch.setattr(type(start), "forward", counting)
     clf.fit(X, y)
     if start.config.model_type != "modernbert":  # whose head averages over every token
         assert sum(n_encoded) == len(y)
@@ -248,3 +254,30 @@ def test_a_frozen_encoder_is_unchanged_and_reads_each_row_once(
     # Validation reads the stored states, and prediction runs the whole model.
     loss = -clf.fit(X, y, X_val=X, y_val=y).predict_log_proba(X)[y[:, None] == clf.classes_].mean()
     assert clf.history_[-1, "valid_loss"] == pytest.approx(loss, abs=1e-5)
+
+
+def test_memory_spares_a_second_fit_the_encoding_and_changes_no_result(
+    any_architecture, pairs, n_encoded, tmp_path
+):
+    X, y = uneven(pairs[0]), pairs[1]
+    clf = any_architecture.set_params(freeze_encoder=True, precision="fp32")
+    expected = clf.fit(X[:60], y[:60]).predict_proba(X[60:])
+    clf.set_params(memory=str(tmp_path / "cache"), lr=0.5).fit(X[:60], y[30:]).predict(X[60:])
+    n_encoded.clear()
+    found = clf.set_params(lr=0.01).fit(X[:60], y[:60]).predict_proba(X[60:])
+    assert_allclose(found, expected, atol=1e-5)
+    assert not n_encoded or clf.net_.module_.model.config.model_type == "modernbert"
+
+
+def test_memory_tells_rows_and_encoders_apart_and_a_pickle_needs_none(bert, pairs, tmp_path):
+    (X, y), cache = pairs, tmp_path / "cache"
+    clone(bert).fit(X, y).save_pretrained(tmp_path / "trained")
+    clone(bert).set_params(random_state=1).fit(X, y).save_pretrained(tmp_path / "other")
+    for name in ("trained", "other"):
+        bert.set_params(model=tmp_path / name, freeze_encoder=True, memory=str(cache), max_epochs=0)
+        for rows in (uneven(X)[:8], uneven(X)[7::-1]):
+            expected = stock_proba(tmp_path / name, rows)
+            assert_allclose(bert.fit(X, y).predict_proba(rows), expected, atol=1e-5)
+    shutil.rmtree(cache)
+    assert_allclose(pickle.loads(pickle.dumps(bert)).predict_proba(rows), expected, atol=1e-5)
+    assert not cache.exists()
