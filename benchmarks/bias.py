@@ -2,10 +2,12 @@
 
 from typing import Any
 
+import pandas as pd
 from sklearn.dummy import DummyClassifier
 
 from .data import load
 from .models import describe, make_bias
+from .plots import draw_dots
 from .runs import Cell, Study, grid
 
 _DEV = {"snli": "snli_dev", "mnli": "mnli_dev_matched"}
@@ -21,3 +23,7 @@ def run(study: Study, data: str, bias: str, seed: int) -> dict[str, Any]:
     model = DummyClassifier() if bias == "majority" else make_bias(study, bias, seed)
     accuracy = model.fit(X, y).score(*load(study, _DEV[data]))
     return {"dev accuracy": accuracy, "settings": describe(model) | {"n_train": len(y)}}
+
+
+def plot(runs: pd.DataFrame, figure: Any) -> None:
+    draw_dots(runs, figure, {"Dev accuracy (%)": {"dev accuracy": ""}})

@@ -10,9 +10,15 @@ from sklearn_drift.datasets import inject_cheat
 
 from .data import load
 from .models import LATER_METHODS, fit, make_model
+from .plots import name_of
 from .runs import Cell, Study, grid, over_seeds
 
-_CURVES = [("plain", "none"), ("drift", "hypothesis"), ("drift", "cheat-word"), ("oracle", "none")]
+_CURVES = {
+    ("plain", "none"): ("plain", "C3"),
+    ("drift", "hypothesis"): ("DRiFt, hypothesis", "C0"),
+    ("drift", "cheat-word"): ("DRiFt, cheat word", "C2"),
+    ("oracle", "none"): ("oracle", "0.5"),
+}
 _MEASURE = "Accuracy with a random cheat word (%)"
 
 
@@ -65,23 +71,41 @@ def run(study: Study, main: str, rate: float, method: str, bias: str, seed: int)
 
 
 def plot(runs: pd.DataFrame, figure: Any) -> None:
-    means = (100 * over_seeds(runs).mean().iloc[:, 0]).rename("accuracy").reset_index()
-    means["name"] = (means["method"] + ", " + means["bias"]).str.removesuffix(", none")
-    has_curves = means["rate"].nunique() > 1
-    figure.set_size_inches(7.5, 7 if has_curves else 3.4)
-    bars, *below = figure.subplots(1 + has_curves, squeeze=False).flat
+    """The paper's figure: accuracy against the cheat rate, for each main model."""
+    summary = _summary(runs).sort_values("rate")
+    mains = runs.index.unique("main")
+    figure.set_size_inches(max(6, 3 * len(mains)), 3.6)
+    all_axes = figure.subplots(1, len(mains), sharex=True, sharey=True, squeeze=False)[0]
+    for axes, main in zip(all_axes, mains, strict=True):
+        for (method, bias), (name, colour) in _CURVES.items():
+            curve = summary[
+                (summary[["main", "method", "bias"]] == (main, method, bias)).all(axis=1)
+            ]
+            axes.errorbar(
+                curve["rate"], curve["mean"], curve["std"], fmt="o-", ms=4, c=colour, label=name
+            )
+        axes.set(title=main.upper(), xlabel="Cheat rate in training")
+        axes.grid(color="0.92")
+    all_axes[0].set_ylabel(_MEASURE.replace(" with", "\nwith"))
+    legend = all_axes[0].get_legend_handles_labels()
+    figure.legend(*legend, loc="outside upper center", ncols=min(4, 2 * len(mains)), frameon=False)
 
-    main, rate = means["main"].iloc[0], means["rate"].max()
-    top = means[(means["main"] == main) & (means["rate"] == rate)].sort_values("accuracy")
+
+def plot_methods(runs: pd.DataFrame, figure: Any) -> None:
+    """Every method, for the first main model at the highest rate."""
+    summary = _summary(runs)
+    main = summary["main"].iloc[0]
+    top = summary[summary["main"] == main]
+    rate = top["rate"].max()
+    top = top[top["rate"] == rate].sort_values("mean")
+    names = [name_of(cell) for cell in zip(top["method"], top["bias"], strict=True)]
     colours = top["method"].map({"plain": "C3", "oracle": "0.6"}).fillna("C0")
-    bars.bar_label(bars.barh(top["name"], top["accuracy"], color=colours), fmt="%.1f", padding=3)
-    bars.set(title=f"{main.upper()}, trained with a cheat word at rate {rate}", xlabel=_MEASURE)
+    figure.set_size_inches(7.5, 3.4)
+    axes = figure.subplots()
+    bars = axes.barh(names, top["mean"], xerr=top["std"].fillna(0), color=colours)
+    axes.bar_label(bars, fmt="%.1f", padding=3)
+    axes.set(title=f"{main.upper()}, trained with a cheat word at rate {rate}", xlabel=_MEASURE)
 
-    for axes in below:
-        on_curve = means.set_index(["method", "bias"]).index.isin(_CURVES)
-        for (main, name), curve in means[on_curve].sort_values("rate").groupby(["main", "name"]):
-            colour = f"C{_CURVES.index((curve['method'].iloc[0], curve['bias'].iloc[0]))}"
-            style = {"bert": "o-", "da": "s--", "esim": "^:"}[main]
-            axes.plot(curve["rate"], curve["accuracy"], style, c=colour, label=f"{main}: {name}")
-        axes.set(xlabel="Cheat rate in training", ylabel=_MEASURE)
-        axes.legend(frameon=False, fontsize="x-small", ncols=2)
+
+def _summary(runs: pd.DataFrame) -> pd.DataFrame:
+    return (100 * over_seeds(runs)[runs.columns[0]].agg(["mean", "std"])).reset_index()

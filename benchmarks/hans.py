@@ -18,8 +18,17 @@ from sklearn_drift.metrics import (
 from .data import Data, load
 from .mnli import fit_on_mnli, frozen_bias
 from .models import describe, make_bias
+from .plots import draw_dots
 from .repair import repair, sample_hans, split_dev
 from .runs import Cell, Study, grid, percent_table
+
+_HEURISTICS = ("lexical_overlap", "subsequence", "constituent")
+_BY_CLASS = {
+    "accuracy_entailment": "accuracy, entailed",
+    "accuracy_non_entailment": "accuracy, non-entailed",
+    "f1_entailment": "F1, entailed",
+    "f1_non_entailment": "F1, non-entailed",
+}
 
 _Fitted = tuple[Any, dict[str, Any]]
 
@@ -70,6 +79,25 @@ def run(study: Study, main: str, method: str, bias: str, seed: int) -> dict[str,
 
 def table(runs: pd.DataFrame) -> pd.DataFrame:
     return percent_table(runs[[name for name in runs if ":" not in name]])
+
+
+def table_by_heuristic(runs: pd.DataFrame) -> pd.DataFrame:
+    parts = {
+        heuristic: pd.DataFrame(
+            {new: runs[f"{heuristic}: {old}"] for old, new in _BY_CLASS.items()}
+        )
+        for heuristic in _HEURISTICS
+    }
+    return percent_table(pd.concat(parts, names=["heuristic"]))
+
+
+def plot(runs: pd.DataFrame, figure: Any) -> None:
+    panels = {"Accuracy and AUC (%)": {n: n for n in ("MultiNLI dev", "HANS, argmax", "HANS AUC")}}
+    for figure_name in ("f1_entailment", "f1_non_entailment"):
+        panels[f"HANS {_BY_CLASS[figure_name]} (%)"] = {
+            f"{heuristic}: {figure_name}": heuristic.replace("_", " ") for heuristic in _HEURISTICS
+        }
+    draw_dots(runs, figure, panels)
 
 
 def _tune(study: Study, train: Callable[..., _Fitted], dev: Data, scoring: str) -> _Fitted:

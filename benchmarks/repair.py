@@ -1,4 +1,4 @@
-"""Refit the head of a trained model. It has seen MultiNLI's training set, so the dev set is split."""
+"""Refit the head of a model that has seen MultiNLI's training set, on part of the dev set."""
 
 from typing import Any
 

@@ -1,7 +1,8 @@
 """Running an experiment's grid, saving each run, and making its table from what is saved.
 
 An experiment is a module with ``plan(study)``, which lists its cells, and ``run(study, **cell)``,
-which returns one cell's figures. It may also have ``table(runs)`` and ``plot(runs, figure)``.
+which returns one cell's figures. It may also have ``table(runs)``, ``plot(runs, figure)`` and more
+whose names start so, each of which is saved under its name.
 """
 
 import json
@@ -101,17 +102,24 @@ def percent_table(runs: pd.DataFrame) -> pd.DataFrame:
 
 def report(experiment: ModuleType, study: Study) -> str:
     runs = saved_runs(experiment, study)
-    table = getattr(experiment, "table", percent_table)(runs)
-    table.to_csv(study.folder / "table.csv")
-    if hasattr(experiment, "plot"):
-        from matplotlib.figure import Figure
+    makers = {"table": percent_table} | vars(experiment)
+    for name, make in makers.items():
+        if name.startswith("table"):
+            make(runs).to_csv(study.folder / f"{name}.csv")
+        elif name.startswith("plot"):
+            _save_plot(make, runs, study.folder / f"{name}.png")
+    table = makers["table"](runs).to_string()
+    return f"{table}\n{len(runs)} of {len(experiment.plan(study))} runs are saved."
 
-        figure = Figure(layout="constrained")
-        experiment.plot(runs, figure)
-        for axes in figure.axes:
-            axes.spines[["top", "right"]].set_visible(False)
-        figure.savefig(study.folder / "plot.png", dpi=130)
-    return f"{table.to_string()}\n{len(runs)} of {len(experiment.plan(study))} runs are saved."
+
+def _save_plot(plot: Any, runs: pd.DataFrame, path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(layout="constrained")
+    plot(runs, figure)
+    for axes in figure.axes:
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.savefig(path, dpi=130)
 
 
 def _hardware(device: str) -> dict[str, Any]:

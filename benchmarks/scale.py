@@ -51,6 +51,18 @@ def _repeated(study: Study, rows: int) -> tuple[pd.DataFrame, np.ndarray]:
     return pairs.add(copy, axis=0), y[chosen]
 
 
+def _redrawn_labels(study: Study, rows: int) -> np.ndarray:
+    """Labels for the repeated rows, each drawn afresh from ``WordOverlap``'s probabilities.
+
+    Were the copies of a row to share a label, an MLP's held-out loss would go on falling as it
+    learned them by heart, which no real data set of that size would allow.
+    """
+    X, y = load(study, "mnli_train")
+    overlap = sklearn_drift.WordOverlap().fit(X, y)
+    proba = overlap.predict_proba(X)[np.arange(rows) % len(y)]
+    return overlap.classes_[np.random.default_rng(0).multinomial(1, proba).argmax(axis=1)]
+
+
 def _write_official_layout(X: pd.DataFrame, y: np.ndarray, path: Path) -> None:
     texts = X.replace(r"\s+", " ", regex=True).set_axis(["sentence1", "sentence2"], axis=1)
     brackets = "( " + texts.replace(" ", " ) ", regex=True)
@@ -68,6 +80,7 @@ def _measure_fit(study: Study, job: str, rows: int) -> dict[str, float]:
     model = getattr(sklearn_drift, job)()
     if job not in _WITH_MLP:
         return _measure(model.fit, X, y)
+    y = _redrawn_labels(study, rows)
     figures = _measure(model.set_params(random_state=0).fit, X, y)
     # The first loss is that of the untrained net.
     return figures | {"best epoch": len(model.estimator_[-1].loss_curve_) - 1}

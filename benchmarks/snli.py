@@ -6,7 +6,8 @@ import pandas as pd
 
 from .data import load
 from .models import LATER_METHODS, fit, make_model
-from .runs import Cell, Study, grid, over_seeds
+from .plots import draw_dots
+from .runs import Cell, Study, grid
 
 _SETS = {"dev": "snli_dev", "test": "snli_test", "hard": "snli_test_hard"}
 
@@ -34,12 +35,5 @@ def run(study: Study, main: str, method: str, bias: str, seed: int) -> dict[str,
 
 
 def plot(runs: pd.DataFrame, figure: Any) -> None:
-    means = 100 * over_seeds(runs).mean()
-    names = [", ".join(part for part in cell if part != "none") for cell in means.index]
-    figure.set_size_inches(7.5, 1.1 + 0.28 * len(names))
-    axes = figure.subplots()
-    axes.hlines(names, means["hard"], means["test"], color="0.85", zorder=0)
-    axes.scatter(means["hard"], names, label="hard subset", color="C1")
-    axes.scatter(means["test"], names, label="whole test set", color="C0")
-    axes.set(xlabel="Accuracy on SNLI (%)", ylim=(len(names) - 0.5, -0.5))
-    figure.legend(loc="outside upper right", ncols=2, frameon=False)
+    sets = {"test": "whole test set", "hard": "hard subset"}
+    draw_dots(runs, figure, {"Accuracy on SNLI (%)": sets})

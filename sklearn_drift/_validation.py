@@ -93,6 +93,12 @@ def check_labels(y: Any, n_samples: int, name: str = "y", of: str = "X") -> np.n
     return cells
 
 
+def check_validation_labels(X_val: Any, y_val: Any) -> np.ndarray:
+    if X_val is None or y_val is None:
+        raise ValueError("Validation needs both X_val and y_val.")
+    return check_labels(y_val, n_rows(X_val), "y_val", "X_val")
+
+
 def check_classes(y: np.ndarray) -> np.ndarray:
     """Return the sorted classes of ``y``, of which training needs two."""
     classes = np.unique(y)

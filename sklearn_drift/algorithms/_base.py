@@ -36,6 +36,7 @@ from .._validation import (
     check_classes,
     check_labels,
     check_same_length,
+    check_validation_labels,
     check_weights,
     draw_seed,
     encode_labels,
@@ -234,11 +235,9 @@ class DebiasingClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator, metacl
     def _validation_rows(self, main: Any, X_val: Any, y_val: Any, X_bias_val: Any) -> Rows | None:
         if X_val is None and y_val is None and X_bias_val is None:
             return None
-        if X_val is None or y_val is None:
-            raise ValueError("Validation needs both X_val and y_val.")
+        validation = Rows(X_val, check_validation_labels(X_val, y_val))
         if self._fitted_on_x_bias != (X_bias_val is not None):
             raise ValueError("With validation rows, pass both X_bias and X_bias_val, or neither.")
-        validation = Rows(X_val, check_labels(y_val, n_rows(X_val), "y_val", "X_val"))
         encode_labels(validation.y, self.classes_, "y_val")
         if X_bias_val is not None:
             check_same_length(len(validation.y), X_bias_val, "X_bias_val", "X_val")

@@ -25,6 +25,7 @@ from .._validation import (
     check_labels,
     check_number,
     check_offset,
+    check_validation_labels,
     check_weights,
     n_rows,
 )
@@ -113,14 +114,12 @@ class NeuralClassifier(ClassifierMixin, Estimator, metaclass=ABCMeta):
         train = Rows(X, labels, weight, check_offset(offset, len(labels), classes))
         if all(given is None for given in (X_val, y_val, offset_val, sample_weight_val)):
             return self._fit_rows(train, None)
-        if X_val is None or y_val is None:
-            raise ValueError("Validation needs both X_val and y_val.")
-        n_val = n_rows(X_val)
+        y_val = check_validation_labels(X_val, y_val)
         validation = Rows(
             X_val,
-            check_labels(y_val, n_val, "y_val", "X_val"),
-            check_weights(sample_weight_val, n_val, "sample_weight_val"),
-            check_offset(offset_val, n_val, classes, "offset_val"),
+            y_val,
+            check_weights(sample_weight_val, len(y_val), "sample_weight_val"),
+            check_offset(offset_val, len(y_val), classes, "offset_val"),
         )
         return self._fit_rows(train, validation)
 

@@ -32,20 +32,21 @@ def quiet_transformers() -> Iterator[None]:
             logging.set_verbosity(verbosity)
 
 
-def _load(auto_class: Any, name: str | Path, **options: Any) -> Any:
+def load(auto_class: Any, name: str | Path, problem: str | None = None, **options: Any) -> Any:
+    """``problem`` opens the error if loading fails."""
     try:
         with quiet_transformers():
             return auto_class.from_pretrained(str(name), trust_remote_code=False, **options)
     except (OSError, ValueError) as error:
-        raise ValueError(
+        problem = problem or (
             f"Cannot load the model {str(name)!r}. Give the name of a model on the Hugging Face "
-            "Hub, such as 'google-bert/bert-base-uncased', or a folder that save_pretrained "
-            f"wrote. transformers said: {error}"
-        ) from error
+            "Hub, such as 'google-bert/bert-base-uncased', or a folder that save_pretrained wrote."
+        )
+        raise ValueError(f"{problem} transformers said: {error}") from error
 
 
 def load_config(name: str | Path) -> Any:
-    config = _load(transformers.AutoConfig, name)
+    config = load(transformers.AutoConfig, name)
     if type(config) not in transformers.MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING:
         raise ValueError(
             f"The model {str(name)!r} is a {config.model_type}, which transformers cannot classify "
@@ -56,7 +57,7 @@ def load_config(name: str | Path) -> Any:
 
 def load_tokenizer(name: str | Path, config: Any) -> Any:
     # A literal "[SEP]" in a user's text stays text.
-    tokenizer = _load(transformers.AutoTokenizer, name, config=config, split_special_tokens=True)
+    tokenizer = load(transformers.AutoTokenizer, name, config=config, split_special_tokens=True)
     if len(tokenizer) <= len(tokenizer.all_special_tokens):
         raise ValueError(f"The model {str(name)!r} has no tokenizer files. Save them beside it.")
     if tokenizer.pad_token is None:
@@ -66,7 +67,7 @@ def load_tokenizer(name: str | Path, config: Any) -> Any:
 
 def load_classifier(name: str | Path, config: Any) -> tuple[Any, set[str]]:
     """Return the model in fp32, and the names of the weights that the checkpoint lacks."""
-    model, report = _load(
+    model, report = load(
         transformers.AutoModelForSequenceClassification,
         name,
         config=config,

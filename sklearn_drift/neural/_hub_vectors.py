@@ -10,7 +10,7 @@ import torch
 from transformers import AutoModel
 
 from .._words import tokenize
-from ._hub import load_tokenizer, quiet_transformers
+from ._hub import load, load_tokenizer, quiet_transformers
 
 
 def hub_vectors(name: str, wanted: set[str], max_vocab: int) -> tuple[list[str], np.ndarray]:
@@ -43,15 +43,13 @@ def _pieces(tokenizer: Any, words: list[str]) -> list[list[int]]:
 @functools.lru_cache(maxsize=2)
 def _load(name: str, version: tuple[Any, ...]) -> tuple[Any, np.ndarray, list[str]]:
     """Return the tokenizer, the embedding table, and the whole words of the vocabulary."""
-    try:
-        # A head that the checkpoint lacks is drawn from the global generator.
-        with quiet_transformers(), torch.random.fork_rng(devices=[]):
-            model = AutoModel.from_pretrained(name, trust_remote_code=False)
-    except (OSError, ValueError) as error:
-        raise ValueError(
-            f"embeddings={name!r} is not a file, and could not be loaded as a Hub model or a "
-            f"model's folder: {error}"
-        ) from error
+    problem = (
+        f"embeddings={name!r} is not a file, and could not be loaded as a Hub model or a "
+        "model's folder."
+    )
+    # A head that the checkpoint lacks is drawn from the global generator.
+    with quiet_transformers(), torch.random.fork_rng(devices=[]):
+        model = load(AutoModel, name, problem)
     tokenizer = load_tokenizer(name, model.config)
     table = model.get_input_embeddings().weight.detach().float().numpy().copy()
     ids = sorted(tokenizer.get_vocab().values())

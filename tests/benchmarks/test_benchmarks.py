@@ -41,7 +41,10 @@ def test_each_committed_table_follows_from_the_committed_runs(folder, tmp_path):
     copied = tmp_path / folder.relative_to(RESULTS)
     shutil.copytree(folder / "runs", copied / "runs")
     main([folder.parent.name, "--output", str(tmp_path), "--report"])
-    assert (copied / "table.csv").read_text() == (folder / "table.csv").read_text()
+    remade, committed = (
+        {path.name: path.read_text() for path in each.glob("*.csv")} for each in (copied, folder)
+    )
+    assert remade == committed
 
 
 def test_the_table_gives_the_mean_and_the_spread_over_seeds():
