@@ -27,4 +27,4 @@ sphinx_gallery_conf = {
 html_theme = "pydata_sphinx_theme"
 html_title = "sklearn_drift"
 html_show_sourcelink = False
-html_sidebars: dict[str, list[str]] = {"results": [], "architecture": []}
+html_sidebars: dict[str, list[str]] = {"results": [], "performance": [], "architecture": []}
