@@ -1,5 +1,6 @@
 """The main models, bias models and methods that the experiments combine, for each preset."""
 
+from pathlib import Path
 from typing import Any
 
 import sklearn_drift as sd
@@ -41,9 +42,7 @@ def make_main(study: Study, name: str, seed: int, debiased: bool = False) -> Any
         own = {"dropout": 0.5, "max_length": 64} if name == "esim" else {}
         stopping = [EarlyStopping(load_best=True)]
         epochs = 40 if debiased else 30
-        return model(
-            _vectors(study), lr=1e-4, max_epochs=epochs, callbacks=stopping, **own, **shared
-        )
+        return model(_glove(study), lr=1e-4, max_epochs=epochs, callbacks=stopping, **own, **shared)
     cpu = {
         "da": {"hidden_size": 100, "max_epochs": 4},
         "esim": {"hidden_size": 64, "max_epochs": 3},
@@ -64,7 +63,11 @@ def make_bias(study: Study, name: str, seed: int) -> Any:
         learner = make_main(study, "bert", seed).set_params(max_epochs=study.choose(1, 5))
         return sd.WeakLearner(learner, n_samples=study.choose(30, 2000), random_state=seed)
     model = {"cbow": sd.CBOW, "handcrafted": sd.Handcrafted}[name]
-    return model(embeddings=_vectors(study), random_state=seed)
+    if study.preset != "paper":
+        return model(random_state=seed)
+    from .paper_mlp import make_paper_mlp
+
+    return model(make_paper_mlp(study.device), embeddings=_glove(study), random_state=seed)
 
 
 def make_model(study: Study, main: str, method: str, bias: Any, seed: int) -> Any:
@@ -100,7 +103,5 @@ def describe(model: Any) -> dict[str, Any]:
     }
 
 
-def _vectors(study: Study) -> Any:
-    if study.preset != "paper":
-        return None
+def _glove(study: Study) -> Path:
     return find(study, "glove.840B.300d.txt", "glove.840B.300d.zip")

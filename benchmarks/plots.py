@@ -3,6 +3,7 @@
 from itertools import cycle
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from .runs import over_seeds
@@ -19,13 +20,15 @@ def draw_dots(runs: pd.DataFrame, figure: Any, panels: dict[str, dict[str, str]]
     """
     means, spreads = 100 * over_seeds(runs).mean(), 100 * over_seeds(runs).std()
     names = [name_of(cell) for cell in means.index]
-    figure.set_size_inches(4.5 + 2.2 * len(panels), 1.5 + 0.26 * len(names))
+    figure.set_size_inches(4.5 + 2.2 * len(panels), 1.5 + 0.3 * len(names))
     all_axes = figure.subplots(1, len(panels), sharey=True, squeeze=False).flat
     for axes, (label, figures) in zip(all_axes, panels.items(), strict=True):
-        for (column, name), marker in zip(figures.items(), cycle("osD^v")):
-            axes.errorbar(
-                means[column], names, xerr=spreads[column], fmt=marker, ms=5, alpha=0.85, label=name
-            )
+        # Each figure gets its own height within the line, so that equal ones stay visible.
+        shifts = np.linspace(-0.4, 0.4, len(figures) + 2)[1:-1]
+        for (column, name), shift, marker in zip(figures.items(), shifts, cycle("osD^v")):
+            places = np.arange(len(names)) + shift
+            axes.errorbar(means[column], places, xerr=spreads[column], fmt=marker, ms=4, label=name)
+        axes.set_yticks(range(len(names)), names)
         axes.set(xlabel=label, ylim=(len(names) - 0.5, -0.5))
         axes.grid(color="0.92")
         if len(figures) > 1:

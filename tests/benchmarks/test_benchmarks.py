@@ -10,6 +10,7 @@ from benchmarks import demo
 from benchmarks.__main__ import NAMES, main
 from benchmarks.runs import Study, percent_table
 from sklearn_drift.datasets import make_biased_nli
+from tests.toys import VECTORS
 
 # Smoke runs are too small to learn from, and the peers have warnings of their own.
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -45,6 +46,22 @@ def test_each_committed_table_follows_from_the_committed_runs(folder, tmp_path):
         {path.name: path.read_text() for path in each.glob("*.csv")} for each in (copied, folder)
     )
     assert remade == committed
+
+
+def test_the_paper_preset_runs_with_its_own_models(tmp_path):
+    X, y = make_biased_nli(30, random_state=0)
+    for name in ("snli_1.0_train", "snli_1.0_dev", "snli_1.0_test", "snli_1.0_test_hard"):
+        X.assign(label=y).to_json(tmp_path / f"{name}.jsonl", orient="records", lines=True)
+    lines = (f"{word} {' '.join(map(str, vector))}\n" for word, vector in VECTORS.items())
+    (tmp_path / "glove.840B.300d.txt").write_text("".join(lines))
+    cell = ["main=da", "method=drift", "bias=handcrafted", "seed=0"]
+    folders = ["--data", str(tmp_path), "--output", str(tmp_path / "out")]
+    main(["snli", "--preset", "paper", *folders, "--only", *cell])
+    (saved,) = tmp_path.glob("out/snli/paper/runs/*.json")
+    settings = json.loads(saved.read_text())["settings"]
+    assert (settings["cv"], settings["keep_prior"]) == (None, False)
+    assert (settings["main__hidden_size"], settings["main__lr"]) == (300, 1e-4)
+    assert settings["main__max_epochs"] == settings["bias__estimator__max_epochs"] == 40
 
 
 def test_the_table_gives_the_mean_and_the_spread_over_seeds():
