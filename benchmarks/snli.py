@@ -13,15 +13,18 @@ _SETS = {"dev": "snli_dev", "test": "snli_test", "hard": "snli_test_hard"}
 
 
 def plan(study: Study) -> list[Cell]:
-    mains, seeds = ["bert", "da", "esim"], range(study.choose(1, 3))
     biases = study.choose(["hypothesis"], ["hypothesis", "cbow", "handcrafted"])
-    other_seeds = study.choose([0], [0], seeds)
-    cells = grid(main="bert", method="plain", bias="none", seed=seeds)
-    cells += grid(main="bert", method="drift", bias="hypothesis", seed=seeds)
-    cells += grid(main=mains, method="plain", bias="none", seed=other_seeds)
-    cells += grid(main=mains, method=["drift", "rm"], bias=biases, seed=other_seeds)
-    cells += grid(main="bert", method=LATER_METHODS, bias="hypothesis", seed=other_seeds)
-    return [cell for number, cell in enumerate(cells) if cell not in cells[:number]]
+    seeds = range(study.choose(1, 1, 3))
+    cells = []
+    for main in ("bert", "da", "esim"):
+        tried = "hypothesis" if study.preset == "cpu" and main != "bert" else biases
+        cells += grid(main=main, method="plain", bias="none", seed=seeds)
+        cells += grid(main=main, method=["drift", "rm"], bias=tried, seed=seeds)
+    cells += grid(main="bert", method=LATER_METHODS, bias="hypothesis", seed=seeds)
+    if study.preset == "cpu":  # the headline rows
+        cells += grid(main="bert", method="plain", bias="none", seed=[1, 2])
+        cells += grid(main="bert", method="drift", bias="hypothesis", seed=[1, 2])
+    return cells
 
 
 def run(study: Study, main: str, method: str, bias: str, seed: int) -> dict[str, Any]:

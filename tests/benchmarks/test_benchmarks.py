@@ -48,6 +48,14 @@ def test_each_committed_table_follows_from_the_committed_runs(folder, tmp_path):
     assert remade == committed
 
 
+@pytest.mark.parametrize("name", NAMES)
+def test_the_committed_runs_are_the_whole_cpu_grid(name):
+    folder = RESULTS / name / "cpu"
+    saved = [json.loads(path.read_text())["cell"] for path in folder.glob("runs/*.json")]
+    plan = import_module(f"benchmarks.{name}").plan(Study("cpu", None, folder))
+    assert sorted(map(str, saved)) == sorted(map(str, plan))
+
+
 def test_the_paper_preset_runs_with_its_own_models(tmp_path):
     X, y = make_biased_nli(30, random_state=0)
     for name in ("snli_1.0_train", "snli_1.0_dev", "snli_1.0_test", "snli_1.0_test_hard"):
