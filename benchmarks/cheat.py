@@ -86,7 +86,7 @@ def plot(runs: pd.DataFrame, figure: Any) -> None:
             )
         axes.set(title=main.upper(), xlabel="Cheat rate in training")
         axes.grid(color="0.92")
-    all_axes[0].set_ylabel(_MEASURE.replace(" with", "\nwith"))
+    all_axes[0].set_ylabel(_MEASURE, size="small")
     legend = all_axes[0].get_legend_handles_labels()
     figure.legend(*legend, loc="outside upper center", ncols=min(4, 2 * len(mains)), frameon=False)
 

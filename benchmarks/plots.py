@@ -20,7 +20,7 @@ def draw_dots(runs: pd.DataFrame, figure: Any, panels: dict[str, dict[str, str]]
     """
     means, spreads = 100 * over_seeds(runs).mean(), 100 * over_seeds(runs).std()
     names = [name_of(cell) for cell in means.index]
-    figure.set_size_inches(4.5 + 2.2 * len(panels), 1.5 + 0.3 * len(names))
+    figure.set_size_inches(4.5 + 2.2 * len(panels), 2 + 0.27 * len(names))
     all_axes = figure.subplots(1, len(panels), sharey=True, squeeze=False).flat
     for axes, (label, figures) in zip(all_axes, panels.items(), strict=True):
         # Each figure gets its own height within the line, so that equal ones stay visible.

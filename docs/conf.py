@@ -26,5 +26,7 @@ sphinx_gallery_conf = {
 
 html_theme = "pydata_sphinx_theme"
 html_title = "sklearn_drift"
+html_static_path = ["_static"]
+html_css_files = ["results.css"]
 html_show_sourcelink = False
 html_sidebars: dict[str, list[str]] = {"results": [], "performance": [], "architecture": []}
