@@ -37,9 +37,10 @@ def run(study: Study, job: str, rows: int) -> dict[str, Any]:
 
 
 def table(runs: pd.DataFrame) -> pd.DataFrame:
-    return runs.map(
-        lambda value: f"{value:.1f}" if value < 100 else f"{value:.0f}", na_action="ignore"
-    )
+    def rounded(value: float) -> str:
+        return f"{value:.0f}" if value >= 100 or value % 1 == 0 else f"{value:.1f}"
+
+    return runs.map(rounded, na_action="ignore")
 
 
 def _repeated(study: Study, rows: int) -> tuple[pd.DataFrame, np.ndarray]:
