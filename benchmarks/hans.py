@@ -17,7 +17,7 @@ from sklearn_drift.metrics import (
 
 from .data import Data, load
 from .mnli import fit_on_mnli, frozen_bias
-from .models import describe, make_bias
+from .models import describe
 from .plots import draw_dots
 from .repair import repair, sample_hans, split_dev
 from .runs import Cell, Study, grid, percent_table
@@ -65,7 +65,7 @@ def run(study: Study, main: str, method: str, bias: str, seed: int) -> dict[str,
         hans, train = load(study, "hans_eval"), partial(fit_on_mnli, study, main)
 
     if method == "bias-alone":
-        model = make_bias(study, bias, seed).fit(*load(study, "mnli_train"))
+        model = frozen_bias(study, bias).estimator
         settings = describe(model)
     elif method == "tuned":
         # On the repair's few rows, a difference in accuracy would be mostly noise.

@@ -28,5 +28,5 @@ def fit_on_mnli(
 
 @cache
 def frozen_bias(study: Study, name: str) -> FrozenEstimator:
-    """A bias model fitted on the training set, for use on dev rows."""
+    """A bias model fitted on the training set, with seed 0."""
     return FrozenEstimator(make_bias(study, name, seed=0).fit(*load(study, "mnli_train")))
