@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import joblib
+import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -16,6 +17,7 @@ import sklearn_drift as sd
 from sklearn_drift import _base, feature_extraction
 from sklearn_drift.persistence import FORMAT_VERSION
 from tests.neural.interrupting import crash_at
+from tests.stored import combinations
 from tests.stored.make import NEURAL, fit_all, make_data, resumable
 from tests.toys import TINY_BERT, shortcut_data, write_toy_bert
 
@@ -130,3 +132,25 @@ def test_stored_checkpoints_still_resume(stored, name):
         model = resumable(name).fit(*stored["pairs"])
     assert steps == [3, 4, 5, 6]
     assert_allclose(model.predict_proba(stored["pairs"][0][:3]), stored["resumed"][name], atol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+@every_version
+@pytest.mark.parametrize("name", combinations.models())
+def test_stored_models_of_other_libraries_still_predict_the_same(stored, name):
+    kind, expected = json.loads(Path("combinations.json").read_text())["models"][name]
+    X, _, more = combinations.rows_of(stored, kind)
+    model = pickle.loads(Path(f"{name}.pkl").read_bytes())
+    for each in (model, pickle.loads(pickle.dumps(model))):
+        assert_allclose(each.predict_proba(X, **more)[:3], expected, atol=1e-5)
+        assert_array_equal(each.predict(X, **more)[:3], each.classes_[np.argmax(expected, axis=1)])
+
+
+@every_version
+@pytest.mark.parametrize("name", combinations.RUNS)
+def test_stored_checkpoints_of_every_objective_still_resume(stored, name):
+    expected = json.loads(Path("combinations.json").read_text())["resumed"][name]
+    with crash_at(None) as steps:
+        model = combinations.resumable(name).fit(*stored["pairs"])
+    assert steps == [3, 4, 5, 6]
+    assert_allclose(model.predict_proba(stored["pairs"][0][:3]), expected, atol=1e-4)

@@ -1,13 +1,18 @@
-"""The public API is a promise. public_api.txt may gain lines and keyword arguments, but lose none.
+"""The public API is a promise.
 
-After an addition, rewrite it with ``python -m tests.test_public_api``.
+``public_api.txt`` lists today's; after an addition, rewrite it with
+``python -m tests.test_public_api``. Each release's own list is in ``stored/``, and is never
+rewritten.
 """
 
+import ast
 import inspect
 import subprocess
 import sys
 from importlib import import_module
 from pathlib import Path
+
+import pytest
 
 PINNED = Path(__file__).with_name("public_api.txt")
 MODULES = ["", ".datasets", ".exceptions", ".feature_extraction", ".inspection", ".metrics"]
@@ -41,6 +46,55 @@ def public_api():
 
 def test_names_and_signatures_are_as_pinned():
     assert list(public_api()) == PINNED.read_text().splitlines()
+
+
+def parameters(line):
+    """Return the positional names in order, and each name's default ("required" for none)."""
+    found = ast.parse(f"def f({line.partition('(')[2] or ')'}: pass").body[0].args
+    positional = [each.arg for each in found.args]
+    names = positional + [each.arg for each in found.kwonlyargs]
+    values = [None] * (len(positional) - len(found.defaults)) + found.defaults + found.kw_defaults
+    defaults = [ast.unparse(value) if value else "required" for value in values]
+    return positional, dict(zip(names, defaults, strict=True)) | ({"**": ""} if found.kwarg else {})
+
+
+def broken(released, current):
+    """The released lines whose calls would now fail, or mean something else."""
+    by_name = {line.partition("(")[0]: line for line in current}
+
+    def kept(line):
+        if (now := by_name.get(line.partition("(")[0])) is None:
+            return False
+        (old_order, old), (new_order, new) = parameters(line), parameters(now)
+        newly_required = [name for name in new.keys() - old.keys() if new[name] == "required"]
+        in_order = new_order[: len(old_order)] == old_order
+        return in_order and old.items() <= new.items() and not newly_required
+
+    return [line for line in released if not kept(line)]
+
+
+@pytest.mark.parametrize(
+    "released", sorted(PINNED.parent.glob("stored/*/public_api.txt")), ids=lambda p: p.parent.name
+)
+def test_every_released_call_still_works(released):
+    assert broken(released.read_text().splitlines(), public_api()) == []
+
+
+@pytest.mark.parametrize(
+    ("now", "breaks"),
+    [
+        ("f(a, b=1, d=0, *, c=2, e=0, **more)", False),
+        ("g(a, b=1, *, c=2, **more)", True),
+        ("f(a, b=1, **more)", True),
+        ("f(a, b=1, *, c=2)", True),
+        ("f(a, b=5, *, c=2, **more)", True),
+        ("f(a, *, b=1, c=2, **more)", True),
+        ("f(a, d=0, b=1, *, c=2, **more)", True),
+        ("f(a, b=1, *, c=2, e, **more)", True),
+    ],
+)
+def test_a_loss_is_told_from_an_addition(now, breaks):
+    assert bool(broken(["f(a, b=1, *, c=2, **more)"], [now])) == breaks
 
 
 def test_every_public_name_is_in_the_manual():

@@ -42,6 +42,28 @@ def write_toy_bert(folder, dropout=0.1, labels=None):
     return str(folder)
 
 
+def write_toy_gpt2(folder, labels=None):
+    """A decoder whose tokenizer, like GPT-2's, puts nothing between the two texts of a pair."""
+    import torch
+    import transformers
+
+    letters = [
+        "<|endoftext|>",
+        "\N{LATIN CAPITAL LETTER G WITH DOT ABOVE}",
+        *map(chr, range(33, 127)),
+    ]
+    vocabulary = {letter: number for number, letter in enumerate(letters)}
+    transformers.GPT2Tokenizer(vocab=vocabulary, merges=[]).save_pretrained(folder)
+    sizes = {"vocab_size": len(letters), "n_embd": 8, "n_layer": 1, "n_head": 2, "n_positions": 128}
+    head = {"id2label": dict(enumerate(labels))} if labels else {}
+    config = transformers.GPT2Config(bos_token_id=0, eos_token_id=0, **sizes, **head)
+    model = transformers.GPT2ForSequenceClassification if labels else transformers.GPT2Model
+    with torch.random.fork_rng([]):
+        torch.manual_seed(0)
+        model(config).save_pretrained(folder)
+    return str(folder)
+
+
 def toy_neural(name, bert_folder, **params):
     params = {"max_epochs": 1, "batch_size": 16, "random_state": 0, "verbose": 0} | params
     if name == "BertNLI":
