@@ -7,6 +7,7 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from ._logistic import OffsetLogisticRegression
+    from ._scores import BiasOffsets
     from .algorithms import (
         ConfidenceRegularizedClassifier,
         LearnedMixinClassifier,
@@ -33,6 +34,7 @@ __all__ = [
     "ESIM",
     "BertNLI",
     "BiasModel",
+    "BiasOffsets",
     "BiasProduct",
     "BiasedFeatureExtractor",
     "ColumnsOnly",
@@ -53,7 +55,7 @@ __all__ = [
 
 _SUBPACKAGES = ("datasets", "exceptions", "feature_extraction", "inspection", "metrics")
 # Searched in order, so that torch is imported only for a name that needs it.
-_HOMES = ("_logistic", "algorithms", "feature_extraction", "bias", "neural")
+_HOMES = ("_logistic", "algorithms", "feature_extraction", "bias", "_scores", "neural")
 
 
 def __getattr__(name: str) -> Any:

@@ -34,6 +34,14 @@ class PublicPickleMixin:
         kind = _public_path(type(self)) or type(self)
         return restore, (kind, FORMAT_VERSION), self.__getstate__()
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        for version in range(vars(self).pop("_stored_format", FORMAT_VERSION), FORMAT_VERSION):
+            self._migrate(version)
+
+    def _migrate(self, version: int) -> None:
+        """Bring attributes that were stored in format ``version`` to the next format."""
+
 
 class Estimator(PublicPickleMixin, BaseEstimator):
     """Base of every estimator in the library."""

@@ -1,27 +1,41 @@
 """Labelled rows on their way to an inner model."""
 
-from dataclasses import dataclass, fields
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from ._validation import take_rows
+from ._validation import check_labels, check_weights, encode_labels, n_rows, take_rows
 
 
 @dataclass(frozen=True)
 class Rows:
-    """``X`` with everything that must stay in step with it."""
+    """``X`` with all that must stay in step with it. ``columns`` holds the rest, by name."""
 
     X: Any
     y: np.ndarray
     weight: np.ndarray | None = None
     offset: np.ndarray | None = None
-    soft_targets: np.ndarray | None = None
+    columns: Mapping[str, np.ndarray] = field(default_factory=dict)
+
+    @classmethod
+    def checked(cls, X: Any, y: Any, sample_weight: Any = None) -> "Rows":
+        return cls(X, check_labels(y, n_rows(X)), check_weights(sample_weight, n_rows(X)))
 
     def take(self, positions: np.ndarray) -> "Rows":
-        values = (getattr(self, field.name) for field in fields(self))
-        taken: list[Any] = [None if v is None else take_rows(v, positions) for v in values]
+        values = self.X, self.y, self.weight, self.offset
+        taken: list[Any] = [v if v is None else take_rows(v, positions) for v in values]
+        taken.append({name: column[positions] for name, column in self.columns.items()})
         return Rows(*taken)
 
     def weight_or_ones(self) -> np.ndarray:
         return np.ones(len(self.y)) if self.weight is None else self.weight
+
+    def is_plain(self) -> bool:
+        """Whether there is nothing but ``X`` and ``y``, so that a model may drop or add rows."""
+        return self.weight is None and self.offset is None and not self.columns
+
+    def frequencies(self, classes: np.ndarray) -> np.ndarray:
+        totals = np.bincount(encode_labels(self.y, classes), self.weight, minlength=len(classes))
+        return totals / totals.sum()

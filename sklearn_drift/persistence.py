@@ -6,7 +6,7 @@ from typing import Any
 
 __all__ = ["FORMAT_VERSION", "restore"]
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def restore(kind: str | type, format_version: int) -> Any:
@@ -32,4 +32,6 @@ def restore(kind: str | type, format_version: int) -> Any:
         for name, parameter in inspect.signature(base).parameters.items():
             if parameter.default is not parameter.empty:
                 vars(blank)[name] = parameter.default
+    if format_version < FORMAT_VERSION:
+        blank._stored_format = format_version  # tells __setstate__ which migrations to run
     return blank

@@ -20,6 +20,7 @@ ON_NUMBERS = [
     sd.RemoveBiasedClassifier(LogisticRegression(C=1e-3), LogisticRegression(), threshold=0.999),
     sd.ReweightClassifier(LogisticRegression(C=1e-3), LogisticRegression()),
     sd.ConfidenceRegularizedClassifier(LogisticRegression(C=1e-3), LogisticRegression()),
+    sd.BiasOffsets(LogisticRegression(), cv=None),
     sd.BiasModel(StandardScaler()),
     sd.ColumnsOnly([0]),
     sd.WeakLearner(LogisticRegression(), random_state=0),

@@ -7,7 +7,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from sklearn_drift._pairs import as_pairs, as_texts
+from sklearn_drift._text import as_pairs, as_texts
 
 ROWS = [["A dog runs.", "n/a"], ["", "猫 🐈"]]
 COLUMNS = {"id": [1, 2], "Hypothesis": ["n/a", "猫 🐈"], " PREMISE": ["A dog runs.", ""]}

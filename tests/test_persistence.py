@@ -11,6 +11,7 @@ from pathlib import Path
 import joblib
 import numpy as np
 import pytest
+from huggingface_hub.constants import HF_HUB_CACHE
 from numpy.testing import assert_allclose, assert_array_equal
 
 import sklearn_drift as sd
@@ -52,7 +53,8 @@ def test_a_pickle_names_only_public_paths_and_holds_no_torch_object(fitted):
     assert {path for path in named if path[0].startswith(stack)} == {
         ("sklearn_drift.persistence", "restore")
     }
-    assert str(Path.home()).encode() + b"/.cache" not in content
+    assert os.fsencode(Path(HF_HUB_CACHE)) not in content
+    assert f"models--{TINY_BERT.replace('/', '--')}".encode() not in content  # its folder there
     for name in {*sd.__all__, *feature_extraction.__all__} - {"BiasedFeatureExtractor"}:
         assert f":{name}".encode() in content
 

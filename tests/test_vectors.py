@@ -9,15 +9,16 @@ from sklearn import clone
 from sklearn.base import BaseEstimator
 from sklearn.model_selection import GridSearchCV
 
-from sklearn_drift import CBOW, _vector_files
-from sklearn_drift._vectors import SharesEmbeddingsMixin, check_embeddings, load_vectors
+from sklearn_drift import CBOW
+from sklearn_drift._text import SharesEmbeddingsMixin, _vector_files, check_embeddings, load_vectors
+from sklearn_drift.neural.transformer import hub_vectors
 
 VECTORS = {"the": [1, 2], "cat": [3, 4], "dog": [5, 6], "7": [7, 8], "café": [-0.5, 0.25]}
 TEXT = "".join(f"{word} {a} {b}\n" for word, (a, b) in VECTORS.items())
 
 
 def loaded(embeddings, words=(), max_vocab=100):
-    rows, matrix = load_vectors(embeddings, words, max_vocab)
+    rows, matrix = load_vectors(embeddings, words, max_vocab, hub_vectors)
     assert matrix.dtype == np.float32
     assert sorted(rows.values()) == list(range(len(matrix)))
     return {word: matrix[row].tolist() for word, row in rows.items()}
@@ -67,7 +68,7 @@ def test_training_words_are_kept_with_max_vocab_others(source):
         "café",
     ]
     assert loaded(embeddings, ["dog"], 0) == {"dog": [5, 6]}
-    assert load_vectors(embeddings, [], 0)[1].shape == (0, 2)
+    assert load_vectors(embeddings, [], 0, hub_vectors)[1].shape == (0, 2)
 
 
 def test_a_cased_form_stands_in_only_where_there_is_no_lower_case_one(source):
@@ -213,5 +214,5 @@ def test_a_folder_without_a_model_or_a_tokenizer_is_refused(model_folder, tmp_pa
 def test_any_line_end_gives_the_same_vectors(tmp_path, end):
     path = tmp_path / "vectors.txt"
     path.write_bytes(end.join(["dog 1 2", "", "cat 3 4", ""]).encode())
-    rows, vectors = load_vectors(path, [], 9)
+    rows, vectors = load_vectors(path, [], 9, hub_vectors)
     assert (rows, vectors.tolist()) == ({"dog": 0, "cat": 1}, [[1, 2], [3, 4]])

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sklearn_drift._words import tokenize, words_of
+from sklearn_drift._text import tokenize, words_of
 
 
 @pytest.mark.parametrize(

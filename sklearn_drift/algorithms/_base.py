@@ -6,47 +6,26 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy.special import entr
 from sklearn.base import ClassifierMixin, MetaEstimatorMixin
-from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags, get_tags
+from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import Estimator, all_or_nothing
-from .._bias_scores import (
-    check_probabilities,
-    class_frequencies,
-    predict_aligned,
-    score_rows,
-    without_prior,
-)
-from .._offset import (
-    check_before_fit,
-    final_step,
-    fit_inner,
-    needs_encoded_labels,
-    probability_labels,
-    seeded_clone,
-    takes_validation,
-)
+from .._inner import Adapter, Request, add_requests_of
 from .._rows import Rows
+from .._scores import BiasOffsets, bias_proba, fit_bias, keeping_prior, step_from_format_1
 from .._validation import (
     check_classes,
     check_labels,
     check_same_length,
     check_validation_labels,
-    check_weights,
     draw_seed,
     encode_labels,
     n_rows,
 )
-from ..exceptions import BiasModelWarning
-
-# Shares of the labels' entropy that the bias model's log loss is compared with.
-_NEARLY_ALL_EXPLAINED = 0.05
-_NOTHING_EXPLAINED = 0.999
 
 
 @dataclass(frozen=True)
@@ -68,7 +47,7 @@ def _main_has_probabilities(self: "DebiasingClassifier") -> bool:
 
 
 class DebiasingClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator, metaclass=ABCMeta):
-    """Base of the algorithms. A subclass says what it needs of the main model and how to fit it."""
+    """Base of the algorithms. A subclass turns scored rows into the rows and objective to fit."""
 
     # These exist only to be used here, so a search or Pipeline hands them over unasked.
     __metadata_request__fit: ClassVar = dict.fromkeys(
@@ -79,7 +58,8 @@ class DebiasingClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator, metacl
     __metadata_request__predict_log_proba: ClassVar = {"X_bias": True}
     __metadata_request__score: ClassVar = {"sample_weight": True, "X_bias": True}
 
-    _uses_offset: ClassVar[bool] = False
+    # What _debias adds to the rows, so that a main model that cannot take it is refused early.
+    _adds: ClassVar[tuple[str, ...]] = ()
 
     def __init__(
         self,
@@ -103,18 +83,22 @@ class DebiasingClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator, metacl
         self.verbose = verbose
 
     @abstractmethod
-    def _check_settings(self, main: Any) -> None:
+    def _check_settings(self, main: Adapter) -> None:
         """Refuse a parameter, or a main model, that this algorithm cannot work with."""
 
     def _debias(self, scored: Scored) -> Rows:
         """Return the rows as the main model is to get them: offset, reweighted or fewer."""
         return scored.rows
 
+    def _objective(self) -> Any:
+        """Return the main model's objective; None is the cross-entropy of logits plus offset."""
+        return None
+
     def _fit_main(
-        self, main: Any, train: Scored, validation: Scored | None, **fit_params: Any
+        self, main: Adapter, plain: Request, train: Scored, validation: Scored | None
     ) -> Any:
         held_out = None if validation is None else self._debias(validation)
-        return fit_inner(main, self._debias(train), held_out, **fit_params)
+        return main.fit(replace(plain, train=self._debias(train), validation=held_out))
 
     @all_or_nothing
     def fit(
@@ -150,32 +134,20 @@ class DebiasingClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator, metacl
         **fit_params : dict
             Passed to the main model's ``fit``.
         """
-        n_samples = n_rows(X)
-        train = Rows(X, check_labels(y, n_samples), check_weights(sample_weight, n_samples))
+        train = Rows.checked(X, y, sample_weight)
         self.classes_ = check_classes(train.y)
-        for name, values in (("X_bias", X_bias), ("groups", groups)):
-            if values is not None:
-                check_same_length(n_samples, values, name)
-        self._fitted_on_x_bias = X_bias is not None
         seed = draw_seed(self.random_state)
         main = self._checked_main(seed)
-        validation = self._validation_rows(main, X_val, y_val, X_bias_val)
-        blank = np.zeros((n_samples, len(self.classes_))) if self._uses_offset else None
-        check_before_fit(main, replace(train, offset=blank), validation)
+        validation = self._validation_rows(main, X_val, y_val, X_bias, X_bias_val)
+        request = Request(train, validation, self._objective(), seed, fit_params)
+        main.check(request.with_rows(self._with_placeholders))
 
-        self._frequencies = class_frequencies(train, self.classes_)
-        proba = self._fit_bias(train, X_bias, groups, seed or 0)
-        self.bias_log_proba_ = np.log(proba)
-        self._mean_bias = None
-        if self.keep_prior:
-            self._mean_bias = np.average(proba, axis=0, weights=train.weight)
-        self._warn_of_useless_bias(train)
-
+        self.offsets_ = fit_bias(self._bias_step(seed), train, X_bias, groups)
         held_out = None
         if validation is not None:
-            held_out = self._scored(validation, self._bias_proba(validation.X, X_bias_val))
-        scored = self._scored(train, proba)
-        self.main_ = self._fit_main(main, scored, held_out, seed=seed, **fit_params)
+            held_out = self._scored(validation, bias_proba(self.offsets_, X_val, X_bias_val))
+        scored = self._scored(train, self.offsets_.bias_proba_)
+        self.main_ = self._fit_main(main, request, scored, held_out)
         return self
 
     def predict(self, X: Any, *, X_bias: Any = None) -> np.ndarray:
@@ -183,9 +155,7 @@ class DebiasingClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator, metacl
         check_is_fitted(self)
         if n_rows(X) == 0:
             return self.classes_[:0]
-        predicted = np.asarray(self.main_.predict(X))
-        encoded = needs_encoded_labels(final_step(self.main_))
-        return self.classes_[predicted if encoded else encode_labels(predicted, self.classes_)]
+        return Adapter.of(self.main_).predict(X, self.classes_)
 
     @available_if(_main_has_probabilities)
     def predict_proba(self, X: Any, *, X_bias: Any = None) -> np.ndarray:
@@ -193,8 +163,10 @@ class DebiasingClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator, metacl
         check_is_fitted(self)
         if n_rows(X) == 0:
             return np.empty((0, len(self.classes_)))
-        order = np.argsort(probability_labels(self.main_, self.classes_))
-        return np.asarray(self.main_.predict_proba(X), dtype=np.float64)[:, order]
+        order = np.argsort(Adapter.of(self.main_).labels(self.classes_))
+        proba = np.asarray(self.main_.predict_proba(X))[:, order]
+        # Single precision sums to 1 too roughly for scikit-learn's metrics.
+        return proba if proba.dtype == float else proba / proba.sum(1, float, keepdims=True)
 
     @available_if(_main_has_probabilities)
     def predict_log_proba(self, X: Any, *, X_bias: Any = None) -> np.ndarray:
@@ -207,6 +179,20 @@ class DebiasingClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator, metacl
         predicted = self.predict(X, X_bias=X_bias)
         return accuracy_score(check_labels(y, n_rows(X)), predicted, sample_weight=sample_weight)
 
+    def get_metadata_routing(self) -> MetadataRequest:
+        """Return this estimator's own requests, with those of the main model's ``fit``."""
+        return add_requests_of(self.main, super().get_metadata_routing())
+
+    @property
+    def bias_(self) -> Any:
+        """The bias model, fitted on all rows."""
+        return self.offsets_.bias_
+
+    @property
+    def bias_log_proba_(self) -> np.ndarray:
+        """``log b`` of the training rows, before ``strength`` and ``keep_prior``."""
+        return np.log(self.offsets_.bias_proba_)
+
     @property
     def n_features_in_(self) -> int:
         """The number of columns that the main model was fitted on."""
@@ -217,93 +203,55 @@ class DebiasingClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator, metacl
         """The names of the columns that the main model was fitted on."""
         return self.main_.feature_names_in_
 
-    def _checked_main(self, seed: int | None) -> Any:
+    def _checked_main(self, seed: int | None) -> Adapter:
         main = self.main
         if main is None:
             from ..neural import BertNLI
 
             main = BertNLI()
-        if isinstance(final_step(main), FrozenEstimator):
+        if not Adapter.of(main).last.trains:
             raise ValueError(
                 "The main model is frozen, so nothing would be trained. Pass an unfrozen one; "
                 "ReweightClassifier works with any classifier that takes sample_weight."
             )
-        main = seeded_clone(main, seed)
+        main = Adapter.of(main).cloned(seed)
         self._check_settings(main)
         return main
 
-    def _validation_rows(self, main: Any, X_val: Any, y_val: Any, X_bias_val: Any) -> Rows | None:
+    def _validation_rows(
+        self, main: Adapter, X_val: Any, y_val: Any, X_bias: Any, X_bias_val: Any
+    ) -> Rows | None:
         if X_val is None and y_val is None and X_bias_val is None:
             return None
         validation = Rows(X_val, check_validation_labels(X_val, y_val))
-        if self._fitted_on_x_bias != (X_bias_val is not None):
+        if (X_bias is None) != (X_bias_val is None):
             raise ValueError("With validation rows, pass both X_bias and X_bias_val, or neither.")
         encode_labels(validation.y, self.classes_, "y_val")
         if X_bias_val is not None:
             check_same_length(len(validation.y), X_bias_val, "X_bias_val", "X_val")
-        if takes_validation(main):
+        if main.takes("X_val"):
             return validation
-        warnings.warn(
-            f"X_val is not used: {type(final_step(main)).__name__} takes no validation rows.",
-            stacklevel=4,
-        )
+        message = f"X_val is not used: {main.last.name} takes no validation rows."
+        warnings.warn(message, stacklevel=4)
         return None
 
-    def _fit_bias(self, train: Rows, X_bias: Any, groups: Any, seed: int) -> np.ndarray:
-        if isinstance(self.bias, str) and self.bias == "precomputed":
-            if X_bias is None:
-                raise ValueError('With bias="precomputed", pass the probabilities as X_bias.')
-            self.bias_ = self.bias
-            return self._bias_proba(train.X, X_bias)
-        self.bias_, proba = score_rows(
-            self.bias,
-            train if X_bias is None else replace(train, X=X_bias),
-            cv=self.cv,
-            groups=groups,
-            seed=seed,
-            memory=self.memory,
-            n_jobs=self.n_jobs,
-            verbose=self.verbose,
-        )
-        return proba
+    def _with_placeholders(self, rows: Rows) -> Rows:
+        blank = np.zeros((len(rows.y), len(self.classes_)))
+        weight = rows.weight_or_ones() if "weight" in self._adds else rows.weight
+        columns = {name: blank for name in self._adds if name not in ("weight", "offset")}
+        return Rows(rows.X, rows.y, weight, blank if "offset" in self._adds else None, columns)
 
-    def _bias_proba(self, X: Any, X_bias: Any) -> np.ndarray:
-        """The fitted bias model's probabilities for new rows."""
-        if X_bias is not None:
-            check_same_length(n_rows(X), X_bias, "X_bias")
-        elif self._fitted_on_x_bias:
-            raise ValueError("The bias model was fitted on X_bias, so it needs X_bias here too.")
-        if isinstance(self.bias_, str):
-            return check_probabilities(X_bias, self.classes_, "X_bias")
-        seen = X if X_bias is None else X_bias
-        return predict_aligned(self.bias_, seen, self.classes_, self._frequencies)
-
-    def _keeping_prior(self, proba: np.ndarray) -> np.ndarray:
-        return proba if self._mean_bias is None else without_prior(proba, self._mean_bias)
+    def _bias_step(self, seed: int | None) -> BiasOffsets:
+        shared = ("cv", "keep_prior", "memory", "n_jobs", "verbose")
+        return BiasOffsets(self.bias, random_state=seed, **{n: getattr(self, n) for n in shared})
 
     def _scored(self, rows: Rows, proba: np.ndarray) -> Scored:
-        return Scored(rows, self._keeping_prior(proba), encode_labels(rows.y, self.classes_))
+        kept = keeping_prior(self.offsets_, proba)
+        return Scored(rows, kept, encode_labels(rows.y, self.classes_))
 
-    def _warn_of_useless_bias(self, train: Rows) -> None:
-        gold = np.arange(len(train.y)), encode_labels(train.y, self.classes_)
-        loss = -np.average(self.bias_log_proba_[gold], weights=train.weight)
-        baseline = entr(self._frequencies).sum()
-        figures = f"(log loss {loss:.3f}, against {baseline:.3f} for the class frequencies)"
-        if loss < _NEARLY_ALL_EXPLAINED * baseline:
-            message = (
-                f"The bias model explains nearly everything {figures}, so little is left for the "
-                "main model to learn. Check that it sees only the shortcut, and that it has not "
-                "memorised the rows, as it can with cv=None."
-            )
-        elif loss >= _NOTHING_EXPLAINED * baseline:
-            message = (
-                f"The bias model does no better than the class frequencies {figures}, so no "
-                "shortcut is removed. There may be none; or the bias model is overconfident; or "
-                "the folds are grouped by the shortcut itself."
-            )
-        else:
-            return
-        warnings.warn(message, BiasModelWarning, stacklevel=4)
+    def _migrate(self, version: int) -> None:
+        if version == 1 and "bias_" in vars(self):
+            self.offsets_ = step_from_format_1(self._bias_step(None), self.__dict__)
 
     def _default_code(self, name: str) -> str:
         return {"bias": "HypothesisOnly()", "main": "BertNLI()"}.get(name, "...")

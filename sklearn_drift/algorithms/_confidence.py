@@ -4,10 +4,8 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn import clone
 
-from .._bias_scores import floor, predict_aligned
-from .._offset import final_step, fit_inner, is_own_neural, require_weights
+from .._inner import Adapter, Request, floor, predict_aligned
 from .._rows import Rows
 from ._base import DebiasingClassifier, Scored
 
@@ -36,35 +34,24 @@ class ConfidenceRegularizedClassifier(DebiasingClassifier):
     ['b']
     """
 
-    def _check_settings(self, main: Any) -> None:
-        require_weights(main)
-        if not hasattr(main, "predict_proba"):
+    _adds = ("weight", "soft_targets")
+
+    def _check_settings(self, main: Adapter) -> None:
+        if not hasattr(main.model, "predict_proba"):
             raise ValueError("The main model is also the teacher, so it needs predict_proba.")
-        if is_own_neural(final_step(main)) and final_step(main).loss is not None:
-            raise ValueError(f"{type(self).__name__} has its own loss: leave loss=None in main.")
 
     def _fit_main(
-        self, main: Any, train: Scored, validation: Scored | None, **fit_params: Any
+        self, main: Adapter, plain: Request, train: Scored, validation: Scored | None
     ) -> Any:
-        plain_validation = None if validation is None else validation.rows
-        teacher = fit_inner(clone(main), train.rows, plain_validation, **fit_params)
-        scored = [train] if validation is None else [train, validation]
-        rows = [self._with_soft_targets(each, teacher) for each in scored]
+        teacher, frequencies = main.cloned(None).fit(plain), train.rows.frequencies(self.classes_)
+        taught = self._taught(train, teacher, frequencies)
+        held_out = None if validation is None else self._taught(validation, teacher, frequencies)
         del teacher
-        if not is_own_neural(final_step(main)):
-            rows = [self._once_for_each_class(each) for each in rows]
-        return fit_inner(main, *rows, **fit_params)
+        return main.fit(replace(plain, train=taught, validation=held_out))
 
-    def _with_soft_targets(self, scored: Scored, teacher: Any) -> Rows:
-        taught = predict_aligned(teacher, scored.rows.X, self.classes_, self._frequencies)
-        prior = floor(self._frequencies[None]) if self.keep_prior else 1
-        targets = prior * (taught / prior) ** (1 - scored.gold_proba[:, None])
-        return replace(scored.rows, soft_targets=targets / targets.sum(axis=1, keepdims=True))
-
-    def _once_for_each_class(self, rows: Rows) -> Rows:
-        """Soft cross-entropy, as ordinary weighted rows."""
-        assert rows.soft_targets is not None
-        n_samples, n_classes = rows.soft_targets.shape
-        X = rows.take(np.repeat(np.arange(n_samples), n_classes)).X
-        weight = rows.soft_targets * rows.weight_or_ones()[:, None]
-        return Rows(X, np.tile(self.classes_, n_samples), weight.ravel())
+    def _taught(self, scored: Scored, teacher: Any, frequencies: np.ndarray) -> Rows:
+        proba = predict_aligned(teacher, scored.rows.X, self.classes_, frequencies)
+        prior = floor(frequencies[None]) if self.keep_prior else 1
+        targets = prior * (proba / prior) ** (1 - scored.gold_proba[:, None])
+        targets /= targets.sum(axis=1, keepdims=True)
+        return replace(scored.rows, columns={"soft_targets": targets})

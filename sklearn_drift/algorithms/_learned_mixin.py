@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._offset import final_step, is_own_neural
+from .._inner import Adapter
 from .._rows import Rows
 from .._validation import check_number
 from ._base import DebiasingClassifier, Scored
@@ -32,7 +32,7 @@ class LearnedMixinClassifier(DebiasingClassifier):
     LearnedMixinClassifier(bias=WordOverlap(), entropy=0.1, main=BertNLI())
     """
 
-    _uses_offset = True
+    _adds = ("offset",)
 
     def __init__(
         self,
@@ -59,22 +59,13 @@ class LearnedMixinClassifier(DebiasingClassifier):
         )
         self.entropy = entropy
 
-    def _check_settings(self, main: Any) -> None:
+    def _check_settings(self, main: Adapter) -> None:
         check_number(self.entropy, "entropy", 0)
-        last = final_step(main)
-        if not is_own_neural(last):
-            raise ValueError(
-                "LearnedMixinClassifier reads the main model's hidden layer, so it needs BertNLI, "
-                f"DecomposableAttention or ESIM. For {type(last).__name__}, use "
-                "ResidualFitClassifier or ReweightClassifier."
-            )
-        if last.loss is not None:
-            raise ValueError("LearnedMixinClassifier has its own loss: leave loss=None in main.")
 
     def _debias(self, scored: Scored) -> Rows:
         return replace(scored.rows, offset=np.log(scored.proba))
 
-    def _fit_main(
-        self, main: Any, train: Scored, validation: Scored | None, **fit_params: Any
-    ) -> Any:
-        return super()._fit_main(main, train, validation, mixin_entropy=self.entropy, **fit_params)
+    def _objective(self) -> Any:
+        from ..neural.training import LearnedMixin
+
+        return LearnedMixin(self.entropy)

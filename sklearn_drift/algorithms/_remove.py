@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from .._inner import Adapter, Request
 from .._rows import Rows
 from .._validation import check_number
 from ._base import DebiasingClassifier, Scored
@@ -60,7 +61,7 @@ class RemoveBiasedClassifier(DebiasingClassifier):
         )
         self.threshold = threshold
 
-    def _check_settings(self, main: Any) -> None:
+    def _check_settings(self, main: Adapter) -> None:
         if self.threshold is not None:
             check_number(self.threshold, "threshold", 0, 1)
 
@@ -73,7 +74,7 @@ class RemoveBiasedClassifier(DebiasingClassifier):
         return scored.rows.take(np.flatnonzero(~self._explained(scored)))
 
     def _fit_main(
-        self, main: Any, train: Scored, validation: Scored | None, **fit_params: Any
+        self, main: Adapter, plain: Request, train: Scored, validation: Scored | None
     ) -> Any:
         self.removed_ = self._explained(train)
         advice = "Set threshold nearer to 1, or use ReweightClassifier."
@@ -85,4 +86,4 @@ class RemoveBiasedClassifier(DebiasingClassifier):
             )
         if validation is not None and self._explained(validation).all():
             raise ValueError(f"The bias model explains every validation row. {advice}")
-        return super()._fit_main(main, train, validation, **fit_params)
+        return super()._fit_main(main, plain, train, validation)

@@ -7,8 +7,9 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.utils.validation import check_is_fitted
 
-from .._offset import require_offset
+from .._inner import Adapter
 from .._rows import Rows
+from .._scores import BiasOffsets, bias_proba, keeping_prior
 from .._validation import check_number
 from ._base import DebiasingClassifier, Scored
 
@@ -35,6 +36,12 @@ class ResidualFitClassifier(DebiasingClassifier):
         folds, grouped if ``groups`` is given. None scores in sample, as the paper does.
     strength : float, default=1.0
         The offset is ``strength * log b``. 0 is plain training.
+    final_strength : float, default=None
+        ``strength`` moves linearly to this value, from the first step of training to the last.
+        It needs one of this library's neural models as ``main``.
+    plain_weight : float, default=0.0
+        Add this much of ``cross_entropy(z, y)`` to the loss, which keeps the main model learning
+        beside a strong bias model. It needs one of this library's neural models as ``main``.
     bias_weight : float, default=0.0
         Predict with ``z + bias_weight * offset``; 1 restores in-distribution accuracy. It can be
         changed without a refit. At 0 the bias model is not called.
@@ -55,6 +62,8 @@ class ResidualFitClassifier(DebiasingClassifier):
     ----------
     bias_ : classifier
         The bias model, fitted on all rows.
+    offsets_ : BiasOffsets
+        The fitted bias step.
     main_ : classifier
         The fitted main model.
     classes_ : ndarray of shape (n_classes,)
@@ -80,7 +89,7 @@ class ResidualFitClassifier(DebiasingClassifier):
     array([[1., 4.]])
     """
 
-    _uses_offset = True
+    _adds = ("offset",)
 
     def __init__(
         self,
@@ -89,6 +98,8 @@ class ResidualFitClassifier(DebiasingClassifier):
         *,
         cv: Any = 5,
         strength: float = 1.0,
+        final_strength: float | None = None,
+        plain_weight: float = 0.0,
         bias_weight: float = 0.0,
         keep_prior: bool = True,
         memory: Any = None,
@@ -107,20 +118,36 @@ class ResidualFitClassifier(DebiasingClassifier):
             verbose=verbose,
         )
         self.strength = strength
+        self.final_strength = final_strength
+        self.plain_weight = plain_weight
         self.bias_weight = bias_weight
 
-    def _check_settings(self, main: Any) -> None:
+    def _check_settings(self, main: Adapter) -> None:
         check_number(self.strength, "strength", 0)
         check_number(self.bias_weight, "bias_weight")
-        require_offset(main)
-        # The offset that prediction adds back is the one trained with, whatever is set later.
-        self._trained_strength = self.strength
+        check_number(self.plain_weight, "plain_weight", 0)
+        if self.final_strength is not None:
+            check_number(self.final_strength, "final_strength", 0)
+
+    def _bias_step(self, seed: int | None) -> BiasOffsets:
+        # Prediction adds back the offset that training ended with, whatever is set later.
+        last = self.strength if self.final_strength is None else self.final_strength
+        return super()._bias_step(seed).set_params(strength=last)
 
     def _debias(self, scored: Scored) -> Rows:
-        return replace(scored.rows, offset=self.strength * np.log(scored.proba))
+        scale = self.strength if self._is_constant() else 1  # else the objective scales it
+        return replace(scored.rows, offset=scale * np.log(scored.proba))
 
-    def _trained_offset(self, bias_proba: np.ndarray) -> np.ndarray:
-        return self._trained_strength * np.log(self._keeping_prior(bias_proba))
+    def _is_constant(self) -> bool:
+        return self.final_strength in (None, self.strength)
+
+    def _objective(self) -> Any:
+        if self._is_constant() and self.plain_weight == 0:
+            return None
+        from ..neural.training import ScheduledOffset
+
+        scales: Any = (1, 1) if self._is_constant() else (self.strength, self.final_strength)
+        return ScheduledOffset(scales[0], scales[1], self.plain_weight)
 
     def predict_proba(self, X: Any, *, X_bias: Any = None) -> np.ndarray:
         """Return ``softmax(z + bias_weight * offset)``, in the order of ``classes_``."""
@@ -128,7 +155,8 @@ class ResidualFitClassifier(DebiasingClassifier):
         proba = super().predict_proba(X)
         if self.bias_weight == 0:
             return proba
-        offset = self._trained_offset(self._bias_proba(X, X_bias))
+        kept = keeping_prior(self.offsets_, bias_proba(self.offsets_, X, X_bias))
+        offset = self.offsets_.strength * np.log(kept)
         with np.errstate(divide="ignore"):
             return softmax(np.log(proba) + self.bias_weight * offset, axis=1)
 

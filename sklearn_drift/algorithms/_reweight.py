@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._bias_scores import PROBABILITY_FLOOR
-from .._offset import require_weights
+from .._inner import PROBABILITY_FLOOR, Adapter
 from .._rows import Rows
 from .._validation import check_number
 from ._base import DebiasingClassifier, Scored
@@ -35,6 +34,8 @@ class ReweightClassifier(DebiasingClassifier):
            [2.2]])
     """
 
+    _adds = ("weight",)
+
     def __init__(
         self,
         bias: Any = None,
@@ -60,9 +61,8 @@ class ReweightClassifier(DebiasingClassifier):
         )
         self.gamma = gamma
 
-    def _check_settings(self, main: Any) -> None:
+    def _check_settings(self, main: Adapter) -> None:
         check_number(self.gamma, "gamma", 0)
-        require_weights(main)
 
     def _debias(self, scored: Scored) -> Rows:
         before = scored.rows.weight_or_ones()

@@ -3,6 +3,7 @@
 from ._columns import ColumnsOnly
 from ._hypothesis import HypothesisOnly
 from ._model import BiasModel
+from ._model import as_bias_model as as_bias_model
 from ._overlap import WordOverlap
 from ._product import BiasProduct
 from ._terms import TermsOnly

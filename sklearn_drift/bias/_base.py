@@ -7,16 +7,14 @@ from typing import Any, Self
 import numpy as np
 from scipy.sparse import issparse
 from sklearn.base import ClassifierMixin
-from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import InputTags, Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import Estimator, all_or_nothing
-from .._bias_scores import class_frequencies, predict_aligned
-from .._offset import check_before_fit, fit_inner, seeded_clone
+from .._inner import Adapter, Request, predict_aligned
 from .._rows import Rows
-from .._validation import check_classes, check_labels, check_weights, draw_seed, n_rows
+from .._validation import check_classes, draw_seed, n_rows
 from ..feature_extraction import BiasedFeatureExtractor
 from ._defaults import LOGISTIC_CODE, behind_tfidf, logistic_regression
 
@@ -49,11 +47,10 @@ class BiasClassifier(ClassifierMixin, Estimator, metaclass=ABCMeta):
         sample_weight : array-like of shape (n_samples,), optional
             Goes to the classifier, or to the last step of a Pipeline.
         """
-        n_samples = n_rows(X)
-        train = Rows(X, check_labels(y, n_samples), check_weights(sample_weight, n_samples))
+        train = Rows.checked(X, y, sample_weight)
         self.classes_ = check_classes(train.y)
         self._check_before_fit(train)
-        self._frequencies = class_frequencies(train, self.classes_)
+        self._frequencies = train.frequencies(self.classes_)
         self._fit(train, draw_seed(getattr(self, "random_state", None)))
         return self
 
@@ -96,7 +93,7 @@ class ExtractorClassifier(BiasClassifier):
             check_inner(self.estimator, replace(train, X=None))
 
     def _fit(self, train: Rows, seed: int | None) -> None:
-        self.extractor_ = seeded_clone(self._make_extractor(), seed)
+        self.extractor_ = Adapter.of(self._make_extractor()).cloned(seed).model
         features = self.extractor_.fit_transform(train.X, train.y)
         self.estimator_ = self._fit_estimator(replace(train, X=self._usable(features)), seed)
 
@@ -140,13 +137,12 @@ def check_inner(estimator: Any, train: Rows) -> None:
             f"estimator must be a classifier with predict_proba, such as LogisticRegression(), "
             f"and {estimator!r} is not. CalibratedClassifierCV gives probabilities to any other."
         )
-    if not isinstance(estimator, FrozenEstimator):
-        check_before_fit(estimator, train)
+    Adapter.of(estimator).check(Request(train))
 
 
 def fit_clone(estimator: Any, train: Rows, seed: int | None) -> Any:
     # A stock skorch net has no random_state for an algorithm to set, so its seed is fixed here.
-    return fit_inner(seeded_clone(estimator, seed), train, seed=seed or 0)
+    return Adapter.of(estimator).cloned(seed).fit(Request(train, seed=seed or 0))
 
 
 def input_tags(estimator: Any) -> InputTags:

@@ -6,7 +6,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline
 
-from .._words import straighten_apostrophes, token_pattern
+from .._text import straighten_apostrophes, token_pattern
 
 LOGISTIC_CODE = 'LogisticRegression(solver="newton-cg")'
 

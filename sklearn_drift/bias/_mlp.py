@@ -11,7 +11,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
-from .._bias_scores import PROBABILITY_FLOOR, class_frequencies
+from .._inner import PROBABILITY_FLOOR
 from .._rows import Rows
 from .._validation import encode_labels
 
@@ -38,7 +38,7 @@ def fit_mlp(rows: Rows, seed: int | None) -> Pipeline:
 
     mlp = MLPClassifier((200,), alpha=_ALPHA, random_state=generator)
     _run_epoch(mlp, Rows(train.X[:1], train.y[:1]), classes)  # only to make the layers
-    _start_at(mlp, class_frequencies(rows, classes))
+    _start_at(mlp, rows.frequencies(classes))
     # Small data gets small batches, so that an epoch still takes several steps.
     mlp.set_params(batch_size=min(max(len(train.y) // 20, 16), 200, len(train.y)))
 

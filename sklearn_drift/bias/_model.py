@@ -5,7 +5,9 @@ from typing import Any
 from sklearn.utils import Tags
 
 from .._rows import Rows
+from ..feature_extraction import BiasedFeatureExtractor
 from ._base import ExtractorClassifier, input_tags
+from ._hypothesis import HypothesisOnly
 
 
 class BiasModel(ExtractorClassifier):
@@ -59,3 +61,17 @@ class BiasModel(ExtractorClassifier):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan &= input_tags(self.estimator).allow_nan
         return tags
+
+
+def as_bias_model(bias: Any) -> Any:
+    """Return the classifier that the ``bias`` argument stands for."""
+    if bias is None:
+        return HypothesisOnly()
+    if isinstance(bias, BiasedFeatureExtractor):
+        return BiasModel(bias)
+    if isinstance(bias, type) or not hasattr(bias, "predict_proba"):
+        raise ValueError(
+            f"The bias model must be a classifier with predict_proba or a BiasedFeatureExtractor, "
+            f"such as HypothesisOnly(), and {bias!r} is neither."
+        )
+    return bias

@@ -18,12 +18,8 @@ class WordOverlap(ExtractorClassifier):
 
     Attributes
     ----------
-    extractor_ : OverlapExtractor
-        The fitted extractor.
-    estimator_ : classifier
-        The fitted classifier, which takes the extractor's output.
-    classes_ : ndarray of shape (n_classes,)
-        The sorted labels.
+    extractor_, estimator_, classes_
+        As in :class:`BiasModel`.
 
     Examples
     --------

@@ -8,9 +8,10 @@ from scipy.special import softmax
 from sklearn.base import MetaEstimatorMixin
 from sklearn.utils import Bunch, Tags
 
-from .._bias_scores import as_bias_model, floor, predict_aligned
+from .._inner import floor, predict_aligned
 from .._rows import Rows
 from ._base import BiasClassifier, check_inner, fit_clone, input_tags
+from ._model import as_bias_model
 
 
 class BiasProduct(MetaEstimatorMixin, BiasClassifier):

@@ -19,12 +19,8 @@ class TermsOnly(ExtractorClassifier):
 
     Attributes
     ----------
-    extractor_ : TermsExtractor
-        The fitted extractor.
-    estimator_ : classifier
-        The fitted classifier, which takes the extractor's output.
-    classes_ : ndarray of shape (n_classes,)
-        The sorted labels.
+    extractor_, estimator_, classes_
+        As in :class:`BiasModel`.
 
     Examples
     --------

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import MetaEstimatorMixin
 from sklearn.utils import Tags
 
-from .._bias_scores import predict_aligned
+from .._inner import predict_aligned
 from .._rows import Rows
 from .._validation import check_count
 from ._base import BiasClassifier, check_inner, fit_clone, input_tags

@@ -3,7 +3,7 @@
 from typing import Any
 
 from .._rows import Rows
-from .._vectors import SharesEmbeddingsMixin
+from .._text import SharesEmbeddingsMixin
 from ..feature_extraction import CBOWExtractor, HandcraftedExtractor
 from ._base import ExtractorClassifier
 from ._mlp import MLP_CODE, fit_mlp
@@ -77,27 +77,7 @@ class Handcrafted(_VectorBias):
     """Predict the label of a pair from its length, negation and overlapping words.
 
     The features are those of :class:`~sklearn_drift.feature_extraction.HandcraftedExtractor`.
-
-    Parameters
-    ----------
-    estimator : classifier with ``predict_proba``, optional
-        None is scaling and an MLP with one hidden layer of 200, stopped early by log loss.
-    embeddings : path, mapping or str, optional
-        A GloVe or word2vec text file (plain, gz or zip), a mapping from words to vectors, or the
-        name or folder of a Hub model. None is ``google/bert_uncased_L-2_H-128_A-2``.
-    max_vocab : int, default=100_000
-        How many vectors to keep besides those of the training words.
-    random_state : int, RandomState or None, default=None
-        Seeds the MLP, or an ``estimator`` whose own seed is None.
-
-    Attributes
-    ----------
-    extractor_ : HandcraftedExtractor
-        The fitted extractor.
-    estimator_ : classifier
-        The fitted classifier, which takes the extractor's output.
-    classes_ : ndarray of shape (n_classes,)
-        The sorted labels.
+    The parameters and attributes are those of :class:`CBOW`.
 
     Examples
     --------

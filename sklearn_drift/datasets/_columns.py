@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from .._pairs import PAIR_COLUMNS
+from .._text import PAIR_COLUMNS
 from ._source import Source
 
 MAX_COLUMNS = 2_000

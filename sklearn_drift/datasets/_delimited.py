@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from itertools import islice
 from typing import Any
 
-from .._pairs import MAX_CHARACTERS
+from .._text import MAX_CHARACTERS
 from ._grid import MAX_TITLE_LINES, Header, read_grid
 from ._quoting import tsv_is_quoted
 from ._source import Source

@@ -10,17 +10,13 @@ from dataclasses import dataclass
 from http.client import HTTPException
 from pathlib import Path
 from urllib.error import HTTPError
-from urllib.request import urlopen
 from zipfile import BadZipFile, ZipFile
 
-from sklearn.datasets import get_data_home
-from tqdm import tqdm
+from sklearn.datasets import fetch_file, get_data_home
 
 from .._staging import staged
 from .._validation import check_count, check_number
 from ._source import MAX_BYTES
-
-_TIMEOUT_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -54,7 +50,7 @@ class Cache:
         while True:
             try:
                 with staged(path.parent) as staging:
-                    _download(url, staging / path.name)
+                    fetch_file(url, staging, path.name, n_retries=0)
                     verify(staging / path.name)
                 return path
             except (OSError, HTTPException, ValueError) as error:
@@ -79,16 +75,6 @@ def extract(archive: Path, member: str, path: Path) -> None:
                 shutil.copyfileobj(packed, out)
     except (BadZipFile, EOFError, KeyError, zlib.error) as error:
         raise OSError(f"{archive} is damaged ({error}). Delete it and fetch again.") from error
-
-
-def _download(url: str, path: Path) -> None:
-    with urlopen(url, timeout=_TIMEOUT_SECONDS) as response, path.open("wb") as file:
-        size = int(response.headers.get("Content-Length", 0))
-        with tqdm(total=size or None, desc=path.name, unit="B", unit_scale=True) as progress:
-            while chunk := response.read(2**20):
-                progress.update(file.write(chunk))
-        if file.tell() < size:
-            raise OSError(f"it was cut short after {file.tell():,} of {size:,} bytes.")
 
 
 def _is_final(error: Exception) -> bool:

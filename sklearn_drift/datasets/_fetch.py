@@ -89,17 +89,8 @@ def fetch_mnli(
     ----------
     split : {"train", "dev_matched", "dev_mismatched"}, default="train"
         The part to load. "validation" may stand for "dev". One download holds all three.
-    data_home : str or path-like, default=None
-        The cache, under which ``sklearn_drift/`` is used. None is scikit-learn's:
-        ``SCIKIT_LEARN_DATA``, or ``~/scikit_learn_data``.
-    download_if_missing : bool, default=True
-        If False, raise OSError where the data is not cached.
-    return_X_y : bool, default=False
-        Return ``(data, target)`` in place of a Bunch.
-    n_retries : int, default=3
-        How often a failed download is tried again.
-    delay : float, default=1.0
-        The seconds to wait before each retry.
+    data_home, download_if_missing, return_X_y, n_retries, delay
+        As in :func:`fetch_snli`.
 
     Returns
     -------
@@ -133,17 +124,8 @@ def fetch_hans(
 
     Parameters
     ----------
-    data_home : str or path-like, default=None
-        The cache, under which ``sklearn_drift/`` is used. None is scikit-learn's:
-        ``SCIKIT_LEARN_DATA``, or ``~/scikit_learn_data``.
-    download_if_missing : bool, default=True
-        If False, raise OSError where the data is not cached.
-    return_X_y : bool, default=False
-        Return ``(data, target)`` in place of a Bunch.
-    n_retries : int, default=3
-        How often a failed download is tried again.
-    delay : float, default=1.0
-        The seconds to wait before each retry.
+    data_home, download_if_missing, return_X_y, n_retries, delay
+        As in :func:`fetch_snli`.
 
     Returns
     -------

@@ -7,8 +7,8 @@ import pandas as pd
 import pyarrow as pa
 from sklearn.utils import check_random_state
 
-from .._pairs import as_pairs, column_names, text_columns
-from .._validation import check_labels, check_number
+from .._text import as_pairs, text_columns
+from .._validation import check_labels, check_number, column_names
 
 _PREMISE, _HYPOTHESIS = 0, 1
 _STRESS_TESTS = {

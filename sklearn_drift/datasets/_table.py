@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 from sklearn.utils import Bunch
 
-from .._pairs import MAX_CHARACTERS
+from .._text import MAX_CHARACTERS
 from ._columns import ROLES, ColumnFinder, Columns, check_column_count
 from ._labels import Label, LabelNames, as_renaming, clean_label, make_target
 from ._source import Source

@@ -7,7 +7,7 @@ from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 
 from .._base import Estimator, all_or_nothing
-from .._pairs import as_pairs
+from .._text import as_pairs
 
 
 class BiasedFeatureExtractor(TransformerMixin, Estimator):

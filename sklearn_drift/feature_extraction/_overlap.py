@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._words import words_of
+from .._text import words_of
 from ._base import BiasedFeatureExtractor
 
 

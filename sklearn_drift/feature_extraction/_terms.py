@@ -10,8 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import all_or_nothing
-from .._pairs import as_form, as_texts
-from .._words import tokenize
+from .._text import as_form, as_texts, tokenize
 from ._base import BiasedFeatureExtractor
 
 

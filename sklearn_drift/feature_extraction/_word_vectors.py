@@ -8,14 +8,18 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import all_or_nothing
-from .._pairs import as_pairs
+from .._text import SharesEmbeddingsMixin, as_pairs, check_embeddings, load_vectors, words_of
 from .._validation import check_count
-from .._vectors import SharesEmbeddingsMixin, check_embeddings, load_vectors
-from .._words import words_of
 from ._base import BiasedFeatureExtractor
 from ._overlap import length_difference
 
 _WORDS_AT_ONCE = 4096
+
+
+def _hub_vectors(*arguments: Any) -> Any:
+    from ..neural.transformer import hub_vectors  # torch is loaded only for a Hub model
+
+    return hub_vectors(*arguments)
 
 
 class _VectorExtractor(SharesEmbeddingsMixin, BiasedFeatureExtractor, metaclass=ABCMeta):
@@ -35,7 +39,8 @@ class _VectorExtractor(SharesEmbeddingsMixin, BiasedFeatureExtractor, metaclass=
         """Keep the vectors of the words of ``X``, and of ``max_vocab`` others."""
         texts = set(as_pairs(X, type(self).__name__).ravel())
         words = {word for text in texts for word in words_of(text)}
-        self.vocabulary_, self.vectors_ = load_vectors(self.embeddings, words, self.max_vocab)
+        found = load_vectors(self.embeddings, words, self.max_vocab, _hub_vectors)
+        self.vocabulary_, self.vectors_ = found
         return self
 
     def extract(self, premise: str, hypothesis: str) -> np.ndarray:
@@ -124,19 +129,7 @@ class HandcraftedExtractor(_VectorExtractor):
     - ``shared_*``: the summed vectors of the hypothesis's words that the premise holds;
     - ``new_*``: the same for those that it does not.
 
-    Parameters
-    ----------
-    embeddings : path, mapping or str, optional
-        The word vectors, as in :class:`CBOWExtractor`.
-    max_vocab : int, default=100_000
-        How many vectors to keep besides those of the training words.
-
-    Attributes
-    ----------
-    vocabulary_ : dict
-        Each word's row in ``vectors_``.
-    vectors_ : ndarray of shape (n_words, n_dimensions)
-        The vectors that were kept.
+    The parameters and attributes are those of :class:`CBOWExtractor`.
 
     Examples
     --------

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from scipy.stats import entropy
 from sklearn.metrics import roc_auc_score
+from sklearn.preprocessing import FunctionTransformer
 
 from .._base import PublicPickleMixin
-from .._bias_scores import as_bias_model, score_rows
 from .._rows import Rows
+from .._scores import BiasOffsets, check_bias, held_out_proba
 from .._validation import check_classes, check_labels, check_same_length, draw_seed, n_rows
-from ..bias import ColumnsOnly, HypothesisOnly, WordOverlap
-from ..bias._defaults import behind_tfidf, logistic_regression
+from ..bias import BiasModel, ColumnsOnly, HypothesisOnly, WordOverlap
 from ._columns import Columns, read_columns
 from ._cues import find_cues, strongest
 
@@ -63,7 +63,7 @@ def audit_bias(
     {'contradiction': 'actually', 'entailment': 'clearly', 'neutral': 'indeed'}
     """
     y = check_labels(y, n_rows(X))
-    check_classes(y)
+    classes = check_classes(y)
     if X_bias is not None:
         check_same_length(len(y), X_bias, "X_bias")
     seen = X if X_bias is None else X_bias
@@ -71,12 +71,14 @@ def audit_bias(
     if biases is None:
         trials = _default_trials(columns, seen)
     else:
-        trials = [(name, as_bias_model(bias), seen) for name, bias in _named(biases)]
+        trials = [(name, check_bias(bias), seen) for name, bias in _named(biases)]
 
     seed = draw_seed(random_state) or 0
     cv = list(cv) if hasattr(cv, "__next__") else cv  # every model needs the same splits
     figures = [
-        _figures(y, score_rows(bias, Rows(data, y), cv=cv, seed=seed, refit=False)[1])
+        _figures(
+            y, held_out_proba(BiasOffsets(bias, cv=cv, random_state=seed), Rows(data, y), classes)
+        )
         for _, bias, data in trials
     ]
     summary = pd.DataFrame(figures, index=pd.Index([name for name, _, _ in trials], name="bias"))
@@ -152,7 +154,8 @@ def _default_trials(columns: Columns | None, seen: Any) -> list[tuple[str, Any, 
         if columns.is_text(name):
             texts = columns.texts(name)
             lengths = pd.DataFrame({name: np.log1p([len(text) for text in texts])})
-            trials.append((f"{name}: words", behind_tfidf(logistic_regression()), texts))
+            as_they_are = FunctionTransformer().set_output(transform="default")
+            trials.append((f"{name}: words", BiasModel(as_they_are), texts))
             trials.append((f"{name}: length", ColumnsOnly([name]), lengths))
         else:
             trials.append((name, ColumnsOnly([name]), columns.frame[[name]]))

@@ -8,19 +8,24 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import PublicPickleMixin
-from .._bias_scores import as_bias_model, score_rows
 from .._rows import Rows
+from .._scores import (
+    BiasOffsets,
+    bias_input,
+    bias_proba,
+    check_bias,
+    check_bias_proba,
+    held_out_proba,
+    is_precomputed,
+)
 from .._validation import (
     check_classes,
     check_count,
     check_labels,
-    check_same_length,
-    draw_seed,
     encode_labels,
     n_rows,
 )
-from ..algorithms._base import DebiasingClassifier
-from ..metrics._labels import check_bias_proba
+from ..algorithms import DebiasingClassifier
 from ._columns import read_columns
 from ._cues import find_cues, strongest
 from ._plotting import AS_TEXT, REFERENCE_LINE, add_legend, as_percent, new_axes, one_line, tidy
@@ -97,19 +102,20 @@ class BiasDisplay(PublicPickleMixin):
         check_count(n_cues, "n_cues", 0)
         y = check_labels(y, n_rows(X))
         labels = check_classes(y)
-        if X_bias is not None:
-            check_same_length(len(y), X_bias, "X_bias")
-        seen = X if X_bias is None else X_bias
         if isinstance(estimator, DebiasingClassifier):
             check_is_fitted(estimator)
-            proba, labels = estimator._bias_proba(X, X_bias), estimator.classes_
-            if isinstance(estimator.bias_, str):
-                X_bias = None  # it holds the precomputed probabilities, which are no cues
-        elif _is_fitted(bias := as_bias_model(estimator)):
-            proba, labels = bias.predict_proba(seen), bias.classes_
+            bias, labels = estimator.bias_, estimator.classes_
+            proba = bias_proba(estimator.offsets_, X, X_bias)
         else:
-            seed = draw_seed(random_state) or 0
-            _, proba = score_rows(bias, Rows(seen, y), cv=cv, seed=seed, refit=False)
+            bias = check_bias(estimator)
+            seen = bias_input(bias, X, X_bias)
+            if not is_precomputed(bias) and _is_fitted(bias):
+                proba, labels = bias.predict_proba(seen), bias.classes_
+            else:
+                step = BiasOffsets(bias, cv=cv, random_state=random_state)
+                proba = held_out_proba(step, Rows(seen, y), labels)
+        if is_precomputed(bias):
+            X_bias = None  # it holds probabilities, which are no cues
         cues = find_cues(read_columns(X, X_bias), y) if n_cues else None
         return cls.from_predictions(
             y, proba, labels=labels, cues=cues, n_cues=n_cues, ax=ax, cues_ax=cues_ax

@@ -9,7 +9,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 from scipy.sparse import issparse
 
-from .._pairs import PAIR_COLUMNS, as_pairs, as_texts
+from .._text import PAIR_COLUMNS, as_pairs, as_texts
 from .._validation import column_names, n_rows, take_rows
 
 

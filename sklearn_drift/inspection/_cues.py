@@ -7,7 +7,7 @@ import pandas as pd
 from pandas.api import types
 from scipy.special import rel_entr
 
-from .._words import tokenize
+from .._text import tokenize
 from ._columns import Columns
 
 CUE_COLUMNS = ["label", "column", "cue", "count", "rate", "base_rate", "bits"]

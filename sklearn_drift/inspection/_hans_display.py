@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from .._base import PublicPickleMixin
+from .._scores import check_groups
 from .._validation import check_labels, n_rows
 from ..metrics import collapse_to_entailment, hans_report
-from ..metrics._labels import check_groups
 from ._plotting import AS_TEXT, REFERENCE_LINE, add_legend, as_percent, new_axes, one_line, tidy
 
 _CLASSES = {"accuracy_entailment": "Entailed", "accuracy_non_entailment": "Not entailed"}

@@ -9,10 +9,10 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import PublicPickleMixin, stand_in
+from .._scores import bias_proba, check_predictions, keeping_prior
 from .._validation import check_labels, check_same_length, check_weights, encode_labels, n_rows
 from ..algorithms import ResidualFitClassifier
 from ..metrics import debiasing_weights
-from ..metrics._labels import check_predictions
 from ._plotting import add_legend, as_percent, new_axes, tidy
 
 
@@ -116,8 +116,8 @@ class TradeoffDisplay(PublicPickleMixin):
             y_shifted = _check_known(y_shifted, model, n_rows(X_shifted), "y_shifted", "X_shifted")
             _, X_shifted = _unwrap(estimator, X_shifted)
             y_pred_shifted, _ = _sweep(model, X_shifted, X_bias_shifted, grid)
-        y_pred, bias_proba = _sweep(model, X_inner, X_bias, grid)
-        weights = debiasing_weights(y, bias_proba, labels=model.classes_, max_weight=max_weight)
+        y_pred, proba = _sweep(model, X_inner, X_bias, grid)
+        weights = debiasing_weights(y, proba, labels=model.classes_, max_weight=max_weight)
         return cls.from_predictions(
             y,
             y_pred,
@@ -230,8 +230,8 @@ def _sweep(
     model: ResidualFitClassifier, X: Any, X_bias: Any, bias_weights: np.ndarray
 ) -> tuple[list[np.ndarray], np.ndarray]:
     """Return the labels predicted at each weight, and the bias model's probabilities."""
-    bias_proba = model._bias_proba(X, X_bias)
-    offset = model._trained_offset(bias_proba)
+    proba = bias_proba(model.offsets_, X, X_bias)
+    offset = model.offsets_.strength * np.log(keeping_prior(model.offsets_, proba))
     logits = stand_in(model, bias_weight=0).predict_log_proba(X)
     best = [(logits + weight * offset).argmax(axis=1) for weight in bias_weights]
-    return [model.classes_[codes] for codes in best], bias_proba
+    return [model.classes_[codes] for codes in best], proba

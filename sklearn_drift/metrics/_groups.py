@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from ._labels import check_groups, check_predictions, distinct, unmatched
+from .._scores import check_groups, check_predictions, distinct, unmatched
 
 
 def worst_group_accuracy(y_true: Any, y_pred: Any, groups: Any) -> float:

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import precision_recall_fscore_support
 
-from .._bias_scores import check_probabilities
-from ._labels import check_column_labels, check_groups, check_predictions, distinct, unmatched
+from .._inner import check_probabilities
+from .._scores import check_column_labels, check_groups, check_predictions, distinct, unmatched
 
 _NON_ENTAILMENT = {"non-entailment", "non_entailment", "not_entailment", "neutral", "contradiction"}
 

@@ -9,28 +9,34 @@ from typing import Any
 import joblib
 import numpy as np
 from sklearn import clone
-from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import check_scoring
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from .._base import PublicPickleMixin
-from .._bias_scores import (
-    as_bias_model,
-    class_frequencies,
-    predict_aligned,
-    score_rows,
-)
+from .._inner import Adapter
 from .._rows import Rows
+from .._scores import (
+    BiasOffsets,
+    bias_input,
+    check_bias,
+    distinct,
+    held_out_proba,
+    is_precomputed,
+    saw_x_bias,
+)
 from .._validation import (
     check_count,
     check_labels,
-    check_same_length,
     check_weights,
     draw_seed,
     n_rows,
 )
-from ._labels import check_bias_proba, distinct
 from ._weights import check_max_weight, weigh_rows
+
+_ROUTE_X_BIAS = (
+    " A search hands X_bias to its scorer only with "
+    "sklearn.set_config(enable_metadata_routing=True)."
+)
 
 
 def make_debiased_scorer(
@@ -123,8 +129,7 @@ class DebiasedScorer(PublicPickleMixin):
         check_max_weight(max_weight)
         if cv is not None and not hasattr(cv, "get_n_splits"):
             check_count(cv, "cv", 2)
-        precomputed = isinstance(bias, str) and bias == "precomputed"
-        self._bias = bias if precomputed else clone(as_bias_model(bias))
+        self._bias = clone(check_bias(bias), safe=False)
         self._scoring = scoring
         self._cv = clone(cv, safe=False)
         self._keep_prior = keep_prior
@@ -151,11 +156,11 @@ class DebiasedScorer(PublicPickleMixin):
         """
         n_samples = n_rows(X)
         y = check_labels(y_true, n_samples, "y_true")
-        if X_bias is not None:
-            check_same_length(n_samples, X_bias, "X_bias")
-        else:
-            self._check_needs_no_x_bias(estimator)
-        rows = Rows(X if X_bias is None else X_bias, y, check_weights(sample_weight, n_samples))
+        seen = bias_input(self._bias, X, X_bias, _ROUTE_X_BIAS)
+        if X_bias is None and saw_x_bias(estimator):
+            message = "The estimator was fitted with X_bias but the scorer got none, so its bias "
+            warnings.warn(f"{message}model sees X.{_ROUTE_X_BIAS}", stacklevel=2)
+        rows = Rows(seen, y, check_weights(sample_weight, n_samples))
         proba, classes = self._bias_proba(rows, estimator)
         weights = weigh_rows(rows, proba, classes, self._keep_prior, self._max_weight)
         return float(check_scoring(scoring=self._scoring)(estimator, X, y, sample_weight=weights))
@@ -171,33 +176,17 @@ class DebiasedScorer(PublicPickleMixin):
         # With routing off, scikit-learn calls this on each scorer of a multi-metric search.
         return True
 
-    def _check_needs_no_x_bias(self, estimator: Any) -> None:
-        remedy = (
-            "A search hands X_bias to its scorer only with "
-            "sklearn.set_config(enable_metadata_routing=True)."
-        )
-        if isinstance(self._bias, str):
-            raise ValueError(f'With bias="precomputed", pass the probabilities as X_bias. {remedy}')
-        if getattr(estimator, "_fitted_on_x_bias", False):
-            warnings.warn(
-                "The estimator was fitted with X_bias but the scorer got none, so its bias model "
-                f"sees X. {remedy}",
-                stacklevel=3,
-            )
-
     def _bias_proba(self, rows: Rows, estimator: Any) -> tuple[np.ndarray, np.ndarray]:
         """The probabilities and their labels, of which the rows may lack a rare one."""
-        classes = np.unique(rows.y)
-        if isinstance(self._bias, str):
-            _, proba, classes = check_bias_proba(rows.y, rows.X, _widened(classes, estimator))
-            return proba, classes
-        if isinstance(self._bias, FrozenEstimator):
-            classes = _widened(classes, self._bias)
-            frequencies = class_frequencies(rows, classes)
-            return predict_aligned(self._bias, rows.X, classes, frequencies), classes
+        step = BiasOffsets(self._bias, cv=self._cv, random_state=self._seed)
+        classes = _widened(
+            np.unique(rows.y), estimator if is_precomputed(self._bias) else self._bias
+        )
+        if is_precomputed(self._bias) or not Adapter.of(self._bias).trains:
+            return held_out_proba(step, rows, classes), classes
         kept = _cache_entry(self._identity, joblib.hash(rows, coerce_mmap=True))
         if not kept:
-            kept.append(score_rows(self._bias, rows, cv=self._cv, seed=self._seed, refit=False)[1])
+            kept.append(held_out_proba(step, rows, classes))
         return kept[0], classes
 
     def __repr__(self) -> str:

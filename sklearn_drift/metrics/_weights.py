@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from .._bias_scores import class_frequencies
 from .._rows import Rows
+from .._scores import check_bias_proba
 from .._validation import check_number, encode_labels
-from ._labels import check_bias_proba
 
 
 def debiasing_weights(
@@ -61,6 +60,6 @@ def weigh_rows(
 ) -> np.ndarray:
     """The debiasing weights, times the rows' own."""
     codes = encode_labels(rows.y, classes)
-    prior = class_frequencies(rows, classes)[codes] if keep_prior else 1 / len(classes)
+    prior = rows.frequencies(classes)[codes] if keep_prior else 1 / len(classes)
     ratio = prior / proba[np.arange(len(codes)), codes]
     return rows.weight_or_ones() * np.minimum(ratio, max_weight)

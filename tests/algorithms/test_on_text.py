@@ -16,6 +16,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn_drift import (
     CBOW,
     BertNLI,
+    BiasOffsets,
     Handcrafted,
     HypothesisExtractor,
     HypothesisOnly,
@@ -31,10 +32,12 @@ pytestmark = pytest.mark.filterwarnings("ignore::sklearn_drift.exceptions.BiasMo
 
 def test_the_line_from_the_readme_trains_bert_base(pairs):
     X, y = pairs[0][:24], pairs[1][:24]
-    clf = ResidualFitClassifier(bias=HypothesisOnly(), main=BertNLI()).fit(X, y)
+    clf = ResidualFitClassifier(bias=HypothesisOnly(), main=BertNLI(), random_state=0).fit(X, y)
     assert clf.main_.lr_ == 2e-5
     assert len(clf.main_.history_) == 3
-    assert_allclose(clf.predict_proba(X[:2]).sum(axis=1), 1)
+    assert clf.main_.history_[-1, "train_loss"] < clf.main_.history_[0, "train_loss"]
+    by_hand = BertNLI(random_state=0).fit(X, y, offset=BiasOffsets().fit_transform(X, y))
+    assert_allclose(clf.predict_proba(X[:2]), by_hand.predict_proba(X[:2]), atol=1e-5)
 
 
 def test_drift_keeps_a_pretrained_bert_off_the_shortcut():

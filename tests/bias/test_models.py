@@ -17,6 +17,7 @@ from xgboost import XGBClassifier
 from sklearn_drift import (
     CBOW,
     BiasModel,
+    BiasOffsets,
     BiasProduct,
     ColumnsOnly,
     Handcrafted,
@@ -26,7 +27,6 @@ from sklearn_drift import (
     WeakLearner,
     WordOverlap,
 )
-from sklearn_drift._bias_scores import score_rows
 from sklearn_drift._rows import Rows
 from sklearn_drift.datasets import make_biased_nli
 
@@ -106,7 +106,7 @@ def test_a_missing_text_is_reported_by_its_true_row_not_its_row_in_a_fold(model)
     broken = X.copy()
     broken.loc[140, "hypothesis"] = None
     with pytest.raises(ValueError, match="Row 140 of X, column 'hypothesis', is missing"):
-        score_rows(model, Rows(broken, y))
+        BiasOffsets(model).fit(broken, y)
 
 
 @each([HypothesisOnly(), WordOverlap(), CBOW(embeddings=CUES), Handcrafted(embeddings=CUES)])

@@ -12,7 +12,7 @@ from sklearn.naive_bayes import CategoricalNB
 from sklearn.tree import DecisionTreeClassifier
 
 from sklearn_drift import BiasProduct, ColumnsOnly
-from sklearn_drift._offset import seeded_clone
+from sklearn_drift._inner import Adapter
 from sklearn_drift.feature_extraction import ColumnsExtractor
 
 generator = np.random.default_rng(0)
@@ -56,7 +56,9 @@ def test_a_bias_can_be_replaced_and_changed_at_once():
 
 
 def test_a_seed_reaches_nested_estimators():
-    model = seeded_clone(BiasProduct([("a", ColumnsOnly(0, DecisionTreeClassifier()))]), 7)
+    model = (
+        Adapter.of(BiasProduct([("a", ColumnsOnly(0, DecisionTreeClassifier()))])).cloned(7).model
+    )
     assert model.fit(X, y).named_biases_.a.estimator_.random_state == 7
 
 

@@ -78,11 +78,10 @@ def names_in(folder):
     return sorted(path.name for path in folder.iterdir())
 
 
-def test_snli_is_downloaded_once_with_progress_and_named_labels(server, tmp_path, capsys):
+def test_snli_is_downloaded_once_with_named_labels(server, tmp_path):
     rows = [HEADER, *[("p", "h", label) for label in (0, 1, -1, 2)]]
     server.replies = [whole(save(tmp_path / "a.parquet", rows).read_bytes())]
     assert fetch_snli("dev", data_home=tmp_path / "other").n_dropped == 1
-    assert "100%" in capsys.readouterr().err
     X, y = fetch_snli("validation", data_home=tmp_path / "other", return_X_y=True)
     assert (X.shape, y.tolist()) == ((3, 2), ["entailment", "neutral", "contradiction"])
     assert server.requests == ["/validation.parquet"]
@@ -103,7 +102,7 @@ def test_one_mnli_archive_serves_each_split_and_writes_nothing_else(server, mnli
 @pytest.mark.parametrize(
     ("fetch", "reply", "cause"),
     [
-        (fetch_hans, (200, HANS[:-5], len(HANS)), "cut short"),
+        (fetch_hans, (200, HANS[:-5], len(HANS)), "incomplete"),
         (fetch_hans, (200, HANS[: HANS.index(b"non-")], None), "1 rows, not 2"),
         (fetch_hans, whole(b"<html>Sign in</html>"), "found no premise"),
         (fetch_snli, whole(b"<html>Sign in</html>"), "not Parquet"),
@@ -134,11 +133,11 @@ def test_missing_page_is_not_retried(server):
 
 
 def test_ctrl_c_leaves_nothing(home, monkeypatch):
-    def interrupted(url, path):
-        path.write_bytes(HANS[:9])
+    def interrupted(url, folder, name, n_retries):
+        (folder / name).write_bytes(HANS[:9])
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(_download, "_download", interrupted)
+    monkeypatch.setattr(_download, "fetch_file", interrupted)
     with pytest.raises(KeyboardInterrupt):
         fetch_hans()
     assert names_in(home / "hans") == []

@@ -15,7 +15,7 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from sklearn_drift import BertNLI
 from sklearn_drift.exceptions import TruncationWarning
-from sklearn_drift.neural._random import dropout, seeded
+from sklearn_drift.neural.training._random import dropout, seeded
 from tests.toys import TINY_BERT, toy_tokenizer, uneven, write_toy_bert
 
 HEAD = ["ENTAILMENT", "NEUTRAL", "CONTRADICTION"]
@@ -246,7 +246,9 @@ def test_a_frozen_encoder_is_unchanged_and_reads_each_row_once(any_architecture,
     start = transformers.AutoModel.from_pretrained(any_architecture.model)
     clf = any_architecture.set_params(freeze_encoder=True, max_epochs=3, precision="fp32")
     clf.fit(X, y)
-    if start.config.model_type != "modernbert":  # whose head averages over every token
+    if start.config.model_type == "modernbert":  # whose head averages over every token
+        assert sum(n_encoded[1:]) == 3 * len(y)  # after one batch has shown that
+    else:
         assert sum(n_encoded) == len(y)
     for name, weight in clf.net_.module_.model.base_model.state_dict().items():
         assert torch.equal(weight.cpu(), start.state_dict()[name])
@@ -266,7 +268,9 @@ def test_memory_spares_a_second_fit_the_encoding_and_changes_no_result(
     n_encoded.clear()
     found = clf.set_params(lr=0.01).fit(X[:60], y[:60]).predict_proba(X[60:])
     assert_allclose(found, expected, atol=1e-5)
-    assert not n_encoded or clf.net_.module_.model.config.model_type == "modernbert"
+    # ModernBERT's head averages over every token, so its rows cannot be kept.
+    averages = clf.net_.module_.model.config.model_type == "modernbert"
+    assert sum(n_encoded) == (len(y) if averages else 0)
 
 
 def test_memory_tells_rows_and_encoders_apart_and_a_pickle_needs_none(bert, pairs, tmp_path):

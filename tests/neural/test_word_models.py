@@ -6,8 +6,8 @@ from torch.nn.utils.rnn import pack_sequence, pad_packed_sequence
 
 from sklearn_drift import ESIM, DecomposableAttention
 from sklearn_drift.datasets import make_biased_nli
-from sklearn_drift.neural._batching import Sequences
-from sklearn_drift.neural._word_modules import _BiLSTM
+from sklearn_drift.neural.training import Sequences
+from sklearn_drift.neural.words._modules import _BiLSTM
 from tests.toys import VECTORS, toy_neural
 
 both = pytest.mark.parametrize("model", [DecomposableAttention, ESIM])

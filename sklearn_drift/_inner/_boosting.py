@@ -1,0 +1,54 @@
+"""What XGBoost and LightGBM share.
+
+Both libraries take an offset in place of their intercept. So the intercept that the model would
+have chosen is found first, added to the offset for training, and left in the fitted model.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from .._rows import Rows
+from ._adapter import Adapter, Request
+
+FIRST_ROW = np.array([0])
+
+
+class BoosterAdapter(Adapter):
+    _validation_weights: str  # the name of that argument of fit
+
+    def takes(self, argument: str) -> bool:
+        return True
+
+    def check(self, request: Request) -> None:
+        super().check(request)
+        if request.train.offset is None:
+            return
+        for name in self._unsupported():
+            raise ValueError(
+                f"{self.name} cannot take an offset with {name}={self.model.get_params()[name]!r}. "
+                "Leave that at its default, or use ReweightClassifier."
+            )
+        if request.params.keys() & {"eval_set", "eval_X"}:
+            raise ValueError(
+                "An eval_set would be scored without its offsets. Pass X_val and y_val instead."
+            )
+
+    def _arguments(self, request: Request) -> dict[str, Any]:
+        given: dict[str, Any] = {"sample_weight": request.train.weight}
+        if (rows := request.validation) is not None:
+            given["eval_set"] = [(rows.X, rows.y)]
+            given[self._validation_weights] = None if rows.weight is None else [rows.weight]
+        return {name: value for name, value in given.items() if value is not None}
+
+    def _unsupported(self) -> list[str]:
+        """The settings under which the raw score is not a logit that can be offset."""
+        raise NotImplementedError
+
+
+def margin(rows: Rows, intercept: Any) -> np.ndarray:
+    """Each row starts from one log-odds or from a logit for each class, as the intercept does."""
+    assert rows.offset is not None
+    if np.size(intercept) == 1:
+        return rows.offset[:, 1] - rows.offset[:, 0] + intercept
+    return rows.offset - rows.offset.mean(axis=1, keepdims=True) + intercept

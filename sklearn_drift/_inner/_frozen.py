@@ -1,0 +1,19 @@
+"""A model that is already fitted."""
+
+from typing import Any
+
+from ._adapter import Adapter, Request
+
+
+class FrozenAdapter(Adapter):
+    serves = (("sklearn.frozen", "FrozenEstimator"),)
+    trains = False
+
+    def cloned(self, seed: int | None) -> Adapter:
+        return self
+
+    def check(self, request: Request) -> None:
+        """Nothing is fitted, so nothing can fail."""
+
+    def fit(self, request: Request) -> Any:
+        return self.model

@@ -1,0 +1,42 @@
+"""scikit-learn's meta-estimators that hand labels or weights on to the models that they hold."""
+
+from typing import Any
+
+from ._adapter import Adapter
+
+
+class WrapperAdapter(Adapter):
+    """Its one model gets the labels as they come."""
+
+    serves = (
+        ("sklearn.model_selection", "FixedThresholdClassifier"),
+        ("sklearn.model_selection", "TunedThresholdClassifierCV"),
+        ("sklearn.calibration", "CalibratedClassifierCV"),
+        ("sklearn.feature_selection", "RFE"),
+    )
+
+    def __init__(self, model: Any) -> None:
+        super().__init__(model)
+        self.encodes_labels = Adapter.of(model.estimator).last.encodes_labels
+
+
+class SearchAdapter(WrapperAdapter):
+    serves = (  # type: ignore[assignment]
+        ("sklearn.model_selection", "GridSearchCV"),
+        ("sklearn.model_selection", "RandomizedSearchCV"),
+    )
+
+    def takes(self, argument: str) -> bool:
+        return _hands_on(argument, [self.model.estimator])
+
+
+class EnsembleAdapter(Adapter):
+    serves = (("sklearn.ensemble", "VotingClassifier"), ("sklearn.ensemble", "StackingClassifier"))
+
+    def takes(self, argument: str) -> bool:
+        return _hands_on(argument, [each for _, each in self.model.estimators if each != "drop"])
+
+
+def _hands_on(argument: str, models: list[Any]) -> bool:
+    """Only weights are handed on, and by scikit-learn, which knows none of our adapters."""
+    return argument == "sample_weight" and all(Adapter.of(m).weighs_unaided() for m in models)

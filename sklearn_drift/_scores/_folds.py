@@ -1,0 +1,92 @@
+"""Score each row with a bias model that did not see it."""
+
+import copy
+import warnings
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import KFold, StratifiedGroupKFold, StratifiedKFold, check_cv
+from sklearn.utils.parallel import Parallel, delayed
+
+from .._inner import Adapter, Request, floor, predict_aligned
+from .._rows import Rows
+from .._validation import check_count, take_rows
+
+Splits = list[tuple[np.ndarray, np.ndarray]]
+
+
+def make_splits(cv: Any, rows: Rows, groups: Any, seed: int) -> Splits:
+    n_samples = len(rows.y)
+    if isinstance(cv, Integral):
+        cv = _default_splitter(int(cv), rows.y, groups, seed)
+    elif getattr(cv, "shuffle", False) and getattr(cv, "random_state", seed) is None:
+        cv = copy.copy(cv)
+        cv.random_state = seed
+    with warnings.catch_warnings():
+        # A fold may lack a rare class: it then gets its overall frequency.
+        warnings.filterwarnings("ignore", "The least populated class")
+        splits = list(check_cv(cv).split(rows.X, rows.y, groups))
+    positions = np.arange(n_samples)
+    splits = [(positions[train], positions[test]) for train, test in splits if len(test)]
+    tested = np.concatenate([test for _, test in splits] or [positions[:0]])
+    if not np.array_equal(np.sort(tested), positions):
+        raise ValueError(
+            "cv must test each row exactly once, as KFold does, so that each has one bias score."
+        )
+    return splits
+
+
+def _default_splitter(n_splits: int, y: np.ndarray, groups: Any, seed: int) -> Any:
+    check_count(n_splits, "cv", 2)
+    largest_class = np.unique(y, return_counts=True)[1].max()
+    if groups is not None:
+        n_groups = len(np.unique(groups))
+        if n_groups < 2:
+            raise ValueError("groups holds one group, so no row can be scored out of its group.")
+        n_splits = min(n_splits, n_groups, max(largest_class, 2))
+        return StratifiedGroupKFold(n_splits, shuffle=True, random_state=seed)
+    splitter = StratifiedKFold if largest_class >= n_splits else KFold
+    return splitter(min(n_splits, len(y)), shuffle=True, random_state=seed)
+
+
+def fit_and_score(
+    bias: Any,
+    rows: Rows,
+    splits: Splits | None,
+    seed: int,
+    refit: bool,
+    n_jobs: int | None,
+    verbose: int,
+) -> tuple[Any, np.ndarray]:
+    """Return the model fitted on all rows, if ``refit``, and each row's probabilities."""
+    classes = np.unique(rows.y)
+    frequencies = rows.frequencies(classes)
+    if splits is None:
+        fitted = _fit(bias, rows, seed)
+        return fitted, predict_aligned(fitted, rows.X, classes, frequencies)
+
+    jobs = [delayed(_score_fold)(bias, rows, *split, frequencies, seed) for split in splits]
+    if refit:
+        jobs.append(delayed(_fit)(bias, rows, seed))
+    results = Parallel(n_jobs=n_jobs, verbose=verbose)(jobs)
+    fitted = results.pop() if refit else None
+    proba = np.empty((len(rows.y), len(classes)))
+    for (_, test), fold_proba in zip(splits, results, strict=True):
+        proba[test] = fold_proba
+    return fitted, proba
+
+
+def _fit(bias: Any, rows: Rows, seed: int) -> Any:
+    return Adapter.of(bias).cloned(seed).fit(Request(rows, seed=seed))
+
+
+def _score_fold(
+    bias: Any, rows: Rows, train: np.ndarray, test: np.ndarray, frequencies: np.ndarray, seed: int
+) -> np.ndarray:
+    fold = rows.take(train)
+    if len(np.unique(fold.y[fold.weight_or_ones() > 0])) < 2:
+        return floor(np.tile(frequencies, (len(test), 1)))
+    fitted = _fit(bias, fold, seed)
+    X_test = take_rows(rows.X, test)
+    return predict_aligned(fitted, X_test, np.unique(rows.y), frequencies, np.unique(fold.y))

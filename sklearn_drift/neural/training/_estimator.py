@@ -1,0 +1,195 @@
+"""The scikit-learn side of every neural model: checks, fitting, prediction and pickling."""
+
+import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import torch
+from scipy.special import log_softmax
+from sklearn.base import ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+from skorch.history import History
+
+from ..._base import Estimator, all_or_nothing, stand_in
+from ..._rows import Rows
+from ..._text import as_form, as_texts
+from ..._validation import (
+    check_classes,
+    check_offset,
+    check_validation_labels,
+    check_weights,
+)
+from ._callbacks import picklable
+from ._fitting import fit_net, predicting_net
+from ._hardware import choose_device, explaining_out_of_memory
+from ._objectives import Objective
+from ._random import seeded
+from ._settings import NeuralSettings
+
+
+class NeuralClassifier(ClassifierMixin, NeuralSettings, Estimator):
+    """Base of the neural models. A subclass builds a ``TextModule`` and rebuilds a stored one."""
+
+    # An algorithm's objective and rows, for the length of one fit. See handing_over.
+    _handed: tuple[Objective | None, list[Rows | None]] = (None, [None, None])
+
+    def _read(self, X: Any) -> np.ndarray:
+        return as_texts(X)
+
+    @all_or_nothing
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        offset: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+        offset_val: Any = None,
+        sample_weight_val: Any = None,
+    ) -> Self:
+        """Train on every row, starting afresh unless ``checkpoint_dir`` holds this very run.
+
+        Parameters
+        ----------
+        X : list, array or frame
+            The texts.
+        y : array-like of shape (n_samples,)
+            The labels.
+        sample_weight : array-like of shape (n_samples,), optional
+            The weight of each row in the loss.
+        offset : array-like of shape (n_samples, n_classes), optional
+            Added to the logits in the loss, in sorted label order. Prediction never uses it.
+        X_val, y_val, offset_val, sample_weight_val : optional
+            Rows to score after each epoch. ``valid_loss`` in ``history_`` includes the offset and
+            the weights, and ``valid_acc`` does not.
+        """
+        train, validation = Rows.checked(X, y, sample_weight), None
+        self.classes_ = classes = check_classes(train.y)
+        train = replace(train, offset=check_offset(offset, len(train.y), classes))
+        if any(given is not None for given in (X_val, y_val, offset_val, sample_weight_val)):
+            y_val = check_validation_labels(X_val, y_val)
+            weight = check_weights(sample_weight_val, len(y_val), "sample_weight_val")
+            offset_val = check_offset(offset_val, len(y_val), classes, "offset_val")
+            validation = Rows(X_val, y_val, weight, offset_val)
+        self._check_settings(classes, validation is not None)
+        objective, handed = self._handed
+        parts = list(map(_with_columns_of, handed, self._read_all(train, validation)))
+        self._n_text_columns = parts[0].X.shape[1]
+        self.net_ = fit_net(self, parts, copy.deepcopy(objective) or Objective(self.loss))
+        self.lr_ = self.net_.lr
+        return self
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """Return the log-probability of each class, in the order of ``classes_``."""
+        check_is_fitted(self)
+        texts = as_form(X, self._n_text_columns, f"{type(self).__name__} was fitted on")
+        if len(texts) == 0:
+            return np.empty((0, len(self.classes_)))
+        examples = self.net_.module_.encode(texts)
+        self.net_.module_.warn_of_cuts([examples])
+        with explaining_out_of_memory(self.batch_size, self.max_length):
+            return log_softmax(self.net_.predict_logits(examples, self.batch_size), axis=1)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return the probability of each class, in the order of ``classes_``."""
+        return np.exp(self.predict_log_proba(X))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the most probable label of each row."""
+        best = self.predict_log_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    @property
+    def history_(self) -> History:
+        """skorch's record of each epoch and batch."""
+        return self.net_.history
+
+    def _check_before_fit(self, train: Rows, validation: Rows | None) -> None:
+        classes = np.unique(train.y)
+        self._check_settings(classes, validation is not None)
+        if train.X is not None:
+            self._read_all(train, validation)
+        self._check_source(classes)
+
+    def _read_all(self, train: Rows, validation: Rows | None) -> list[Rows]:
+        texts = self._read(train.X)
+        if validation is None:
+            return [replace(train, X=texts)]
+        if len(validation.y) == 0:
+            raise ValueError("X_val has no rows.")
+        try:
+            held_out = as_form(validation.X, texts.shape[1], "The model is being fitted on")
+        except ValueError as error:
+            raise ValueError(f"In X_val: {error}") from None
+        return [replace(train, X=texts), replace(validation, X=held_out)]
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        state.pop("_handed", None)
+        state["callbacks"] = picklable(self.callbacks)
+        if (net := state.pop("net_", None)) is not None:
+            state["_stored_net"] = {
+                "module": net.module_.plain_state(),
+                "history": net.plain_history(),
+            }
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        stored = state.pop("_stored_net", None)
+        super().__setstate__(state)
+        if stored is not None:
+            try:
+                device = choose_device(self.device)
+            except ValueError:  # trained on a GPU that this machine lacks
+                device = torch.device("cpu")
+            with seeded(0):
+                module = self._rebuild_module(stored["module"])
+            self.net_ = predicting_net(self, module, self.lr_, stored["history"], device)
+
+    def __sklearn_clone__(self) -> Self:
+        # A callback's TensorBoard or W&B writer cannot be copied, so clones share the callbacks.
+        clone = super(NeuralClassifier, stand_in(self, callbacks=None)).__sklearn_clone__()
+        clone.callbacks = copy.copy(self.callbacks)
+        return clone
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "net_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = True
+        tags.input_tags.two_d_array = False
+        return tags
+
+
+@contextmanager
+def handing_over(
+    model: Any, objective: Objective | None, rows: list[Rows | None]
+) -> Iterator[None]:
+    """Let ``model.fit`` find an objective, and the columns of the training and validation rows.
+
+    They are not arguments of ``fit``, since a subclass's ``fit`` would have to know of them.
+    """
+    model._handed = objective, rows
+    try:
+        yield
+    finally:
+        del model._handed
+
+
+def _with_columns_of(handed: Rows | None, rows: Rows) -> Rows:
+    if handed is None or not handed.columns:
+        return rows
+    if not np.array_equal(handed.y, rows.y):
+        raise ValueError(
+            "The main model's fit changed the rows, which parts them from their "
+            f"{', '.join(handed.columns)}. Drop, add or reorder rows before the algorithm's fit."
+        )
+    return replace(rows, columns=handed.columns)

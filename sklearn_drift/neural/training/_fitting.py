@@ -1,0 +1,162 @@
+"""One fit of a neural estimator: from its settings and checked rows to a trained net."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from skorch.history import History
+
+from ..._rows import Rows
+from ..._validation import draw_seed, encode_labels
+from ._batching import Examples
+from ._callbacks import Progress, callbacks_for_one_fit
+from ._checkpoints import Checkpoints, find_run, read_newest, restore_model
+from ._fingerprint import fingerprint
+from ._hardware import choose_device, choose_dtype, explaining_out_of_memory
+from ._module import TextModule
+from ._net import OffsetNet, Recipe
+from ._objectives import Objective, probe_loss
+from ._random import seeded
+from ._ranks import Ranks
+from ._settings import NeuralSettings
+
+# What, with the data and the starting weights, tells one run's checkpoints from another's.
+# A name added here orphans stored checkpoints, unless it is left out while at its default.
+_RUN_SETTINGS = (
+    "max_epochs",
+    "batch_size",
+    "weight_decay",
+    "warmup",
+    "max_grad_norm",
+    "gradient_accumulation_steps",
+    "precision",
+)
+
+
+def fit_net(model: NeuralSettings, parts: list[Rows], objective: Objective) -> OffsetNet:
+    """``parts`` holds the training rows, and the validation rows if there are any."""
+    targets = [_targets(rows, model.classes_) for rows in parts]
+    device = choose_device(model.device)
+    ranks = Ranks.join(device)
+    given_seed = draw_seed(model.random_state)
+    fresh_seed = int(np.random.SeedSequence().generate_state(1)[0])
+    seed = ranks.from_first(fresh_seed if given_seed is None else given_seed)
+    with seeded(seed):
+        module = model._build_module(parts[0].X)
+        objective.on_model_built(module.hidden_size)
+    lr = model._automatic_lr(module) if model.lr == "auto" else float(model.lr)
+    if model.max_epochs == 0:
+        return predicting_net(model, module, lr, [], device)
+
+    data = [
+        replace(module.encode(rows.X), targets=columns)
+        for rows, columns in zip(parts, targets, strict=True)
+    ]
+    module.warn_of_cuts(data)
+    resolved = {"lr": lr, "seed": given_seed} | objective.settings()
+    checkpoints = _find_checkpoints(model, module, data, ranks, resolved)
+    resumed = checkpoints and checkpoints.resumed
+    verbose = model.verbose if ranks.rank == 0 else 0
+    callbacks = [Progress()] if verbose else []
+    callbacks += callbacks_for_one_fit(model.callbacks, may_write=ranks.rank == 0)
+    callbacks += [checkpoints] if checkpoints else []
+    # A search gives numpy numbers, which a checkpoint must not hold.
+    recipe = Recipe(
+        seed=resumed["seed"] if resumed else seed,
+        weight_decay=float(model.weight_decay),
+        warmup=float(model.warmup),
+        max_grad_norm=model.max_grad_norm,
+        accumulation=int(model.gradient_accumulation_steps),
+        dtype=choose_dtype(model.precision, device),
+        ranks=ranks,
+    )
+    training = {"recipe": recipe, "callbacks": callbacks, "verbose": verbose}
+    with explaining_out_of_memory(model.batch_size, model.max_length):
+        net = _net(model, module, lr, device, criterion=objective, **training)
+        if resumed and resumed["finished"]:
+            restore_model(net, resumed)
+        else:
+            del resumed  # a second copy of the weights
+            module.eval()
+            train, *held_out = [module.precompute(each, model.batch_size, device) for each in data]
+            net.train_on(train, held_out[0].by_length() if held_out else None)
+    ranks.copy_from_first(module)  # a callback that only the first runs may have loaded weights
+    return predicting_net(model, module, lr, net.plain_history(), device)
+
+
+def predicting_net(
+    model: NeuralSettings,
+    module: TextModule,
+    lr: float,
+    history: list[dict[str, Any]],
+    device: torch.device,
+) -> OffsetNet:
+    """A net that holds no gradients, optimiser state, callbacks or training rows."""
+    module.eval().zero_grad()
+    net = _net(model, module, lr, device, recipe=Recipe(), criterion=Objective(), verbose=0)
+    net.history = History(history)
+    return net
+
+
+def _net(
+    model: NeuralSettings, module: TextModule, lr: float, device: torch.device, **training: Any
+) -> OffsetNet:
+    return OffsetNet(
+        module,
+        classes=np.arange(len(model.classes_)),
+        lr=lr,
+        max_epochs=int(model.max_epochs),
+        batch_size=int(model.batch_size),
+        device=device,
+        **training,
+    ).initialize()
+
+
+def _targets(rows: Rows, classes: np.ndarray) -> dict[str, np.ndarray]:
+    weight = rows.weight_or_ones()
+    real_valued = {
+        "weight": weight / weight.mean(),
+        "offset": np.zeros((len(rows.y), len(classes))) if rows.offset is None else rows.offset,
+    }
+    targets = {
+        name: values.astype(np.float32) if values.dtype.kind == "f" else values
+        for name, values in {**real_valued, **rows.columns}.items()
+    }
+    # The classes came from the training rows, so only a validation label can be unknown.
+    return {"y": encode_labels(rows.y, classes, "y_val"), **targets}
+
+
+def _find_checkpoints(
+    model: NeuralSettings,
+    module: TextModule,
+    data: list[Examples],
+    ranks: Ranks,
+    resolved: dict[str, Any],
+) -> Checkpoints | None:
+    """Check that all processes were given the same fit, and find where it left off."""
+    if model.checkpoint_dir is None and ranks.size == 1:
+        return None
+    callbacks = callbacks_for_one_fit(model.callbacks, may_write=False)
+    device = choose_device(model.device)
+    settings = {name: getattr(model, name) for name in _RUN_SETTINGS} | {
+        "architecture": model._architecture(module),
+        "classes": model.classes_.tolist(),
+        "loss": model.loss and [model.loss, probe_loss(model.loss, len(model.classes_), device)],
+        "callbacks": callbacks,
+        "mixin_entropy": None,  # part of the name of every stored run
+        **resolved,
+    }
+    key = fingerprint(settings, module.pretrained_weights(), data)
+    if ranks.size > 1:
+        ranks.check_same(key)
+    if model.checkpoint_dir is None:
+        return None
+    folder = resumed = None
+    if ranks.rank == 0:
+        folder = find_run(Path(model.checkpoint_dir).expanduser(), key, data)
+        resumed = read_newest(folder)
+        if resumed is not None and model.verbose:
+            print(f"Resuming from step {resumed['step']} in {folder}")
+    return Checkpoints(folder, model.checkpoint_every, ranks.from_first(resumed))

@@ -1,0 +1,48 @@
+"""What the net asks of a torch module."""
+
+import warnings
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from ...exceptions import TruncationWarning
+from ._batching import Examples
+
+
+class TextModule(nn.Module, ABC):
+    """A classifier with its tokenizer. ``forward`` returns the logits and the layer before them."""
+
+    hidden_size: int
+    max_length: int
+    # Whether padding is known to change nothing. If not, prediction never pads.
+    masks_padding = True
+    # A joblib cache of what precompute finds. With one, prediction precomputes too.
+    memory: Any = None
+
+    @abstractmethod
+    def encode(self, texts: np.ndarray) -> Examples:
+        """Tokenize an ``(n, 1)`` or ``(n, 2)`` array of texts."""
+
+    @abstractmethod
+    def pretrained_weights(self) -> list[torch.Tensor]:
+        """The starting weights that no seed decides, for telling checkpoints apart."""
+
+    @abstractmethod
+    def plain_state(self) -> dict[str, Any]:
+        """Everything needed to rebuild the module, in built-in and numpy types."""
+
+    def warn_of_cuts(self, data: list[Examples]) -> None:
+        if n_cut := sum(examples.n_cut for examples in data):
+            warnings.warn(
+                f"{n_cut} of {sum(map(len, data))} rows were longer than {self.max_length} tokens, "
+                "and were cut. The limit is max_length, or the model's own if that is lower.",
+                TruncationWarning,
+                stacklevel=3,
+            )
+
+    def precompute(self, examples: Examples, batch_size: int, device: torch.device) -> Examples:
+        """Do once, before training, whatever would come out the same in every epoch."""
+        return examples

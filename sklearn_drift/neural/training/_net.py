@@ -1,0 +1,266 @@
+"""The skorch net that trains and runs every neural model."""
+
+import json
+import math
+import traceback
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+import torch
+from skorch import NeuralNetClassifier
+from skorch.callbacks import EarlyStopping
+from skorch.utils import TeeGenerator
+
+from ..._text import as_texts
+from ._batching import Examples, ordered_batches, shuffled_batches
+from ._random import seeded
+from ._ranks import Ranks
+
+# Reading a loss makes the CPU wait for the GPU, so there it is read this seldom.
+_GPU_STEPS_BETWEEN_READS = 50
+
+_Batch = tuple[Examples, torch.Tensor | None]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The settings of a fit that skorch has no parameter for."""
+
+    seed: int = 0
+    weight_decay: float = 0.0
+    warmup: float = 0.0
+    max_grad_norm: float | None = None
+    accumulation: int = 1
+    dtype: torch.dtype = torch.float32
+    ranks: Ranks = field(default_factory=Ranks)
+
+
+class _Reiterable:
+    """skorch asks for a data loader once, and goes through it in every epoch."""
+
+    def __init__(self, make_batches: Any) -> None:
+        self._make_batches = make_batches
+
+    def __iter__(self) -> Iterator[_Batch]:
+        return (examples.as_skorch_batch() for examples in self._make_batches())
+
+
+class OffsetNet(NeuralNetClassifier):
+    """Trains a ``TextModule`` on ``Examples``. Its labels are positions in ``classes_``.
+
+    One skorch batch is one optimiser step. Its rows, its dropout and its learning rate follow from
+    the seed and ``step_`` alone, which is what lets a run resume exactly.
+    """
+
+    def __init__(self, module: Any, *, recipe: Recipe, **kwargs: Any) -> None:
+        self.recipe = recipe
+        defaults = {"train_split": None, "predict_nonlinearity": _probabilities}
+        super().__init__(module, **defaults | kwargs)
+
+    def initialize_optimizer(self) -> Self:
+        learned = [weight for _, weight in self.get_all_learnable_params() if weight.requires_grad]
+        groups = [
+            {
+                "params": [w for w in learned if w.ndim > 1],
+                "weight_decay": self.recipe.weight_decay,
+            },
+            {"params": [w for w in learned if w.ndim <= 1], "weight_decay": 0.0},
+        ]
+        self.optimizer_ = torch.optim.AdamW(groups, lr=self.lr, fused=True)
+        scaled = self.recipe.dtype == torch.float16
+        self.scaler_ = torch.amp.GradScaler(self.device.type, enabled=scaled)
+        # The scale is made on first use, and a process may get no row of the first batch.
+        self.scaler_.scale(torch.zeros((), device=self.device))
+        self.step_ = 0
+        self._unread_losses: list[tuple[dict[str, Any], str]] = []
+        return self
+
+    def check_data(self, X: Any, y: Any) -> None:
+        """The estimator has checked it."""
+
+    def get_dataset(self, X: Any, y: Any = None) -> Examples:
+        return X if isinstance(X, Examples) else self.module_.encode(as_texts(X))
+
+    def get_split_datasets(self, X: Any, y: Any = None, **fit_params: Any) -> Any:
+        return X, self._validation
+
+    def get_iterator(self, dataset: Examples, training: bool = False) -> Iterable[_Batch]:
+        if training:
+            return _Reiterable(partial(self._rest_of_epoch, dataset))
+        may_pad = self.module_.masks_padding
+        return _Reiterable(partial(ordered_batches, dataset, self.batch_size, may_pad))
+
+    def _rest_of_epoch(self, dataset: Examples) -> Iterator[Examples]:
+        epoch, done = divmod(self.step_, self.steps_per_epoch_)
+        size = self.batch_size * self.recipe.accumulation
+        batches = shuffled_batches(dataset.lengths, size, self.recipe.seed, epoch)
+        return (dataset.take(rows) for rows in batches[done:])
+
+    def train_on(self, train: Examples, validation: Examples | None) -> None:
+        """Train from ``step_`` to the end, then let go of all that only training needs."""
+        self._validation = validation
+        self.module_.train()  # a transformers model arrives in evaluation mode
+        self.steps_per_epoch_ = math.ceil(len(train) / (self.batch_size * self.recipe.accumulation))
+        learned = [weight for group in self.optimizer_.param_groups for weight in group["params"]]
+        # One buffer holds every gradient, so zeroing, clipping and summing are one call each.
+        sizes = [weight.numel() for weight in learned]
+        self._gradient = torch.zeros(sum(sizes), device=self.device)
+        pieces = zip(learned, self._gradient.split(sizes), strict=True)
+        self._gradient_views = [(weight, piece.view_as(weight)) for weight, piece in pieces]
+        try:
+            # skorch's partial_fit would swallow Ctrl-C, and return a half-trained model.
+            self.notify("on_train_begin", X=train, y=None)
+            try:
+                with torch.enable_grad():
+                    epochs = self.max_epochs - self.step_ // self.steps_per_epoch_
+                    self.fit_loop(train, epochs=epochs)
+            except KeyboardInterrupt as interrupt:
+                if not is_early_stop(interrupt):
+                    raise
+            if not all(weight.sum().isfinite() for weight in learned):
+                raise self._diverged()
+            self.notify("on_train_end", X=train, y=None)
+        finally:
+            del self._validation, self._gradient, self._gradient_views
+
+    def on_epoch_begin(self, net: Any, **kwargs: Any) -> None:
+        if self.step_ % self.steps_per_epoch_ == 0:  # else a checkpoint's history has begun it
+            super().on_epoch_begin(net, **kwargs)
+
+    def run_single_epoch(
+        self, iterator: Any, training: bool, prefix: str, step_fn: Any, **fit_params: Any
+    ) -> None:
+        if iterator is None:
+            return
+        patience = 1 if self.device.type == "cpu" else _GPU_STEPS_BETWEEN_READS
+        for batch in iterator:
+            self.notify("on_batch_begin", batch=batch, training=training)
+            step = step_fn(batch)
+            self.history.record_batch(f"{prefix}_loss", step["loss"])
+            self.history.record_batch(f"{prefix}_batch_size", len(batch[0]))
+            self._unread_losses.append((self.history[-1]["batches"][-1], f"{prefix}_loss"))
+            if len(self._unread_losses) >= patience:
+                self.read_losses()
+            self.notify("on_batch_end", batch=batch, training=training, **step)
+        self.read_losses()
+        n_batches = sum(f"{prefix}_loss" in record for record in self.history[-1]["batches"])
+        self.history.record(f"{prefix}_batch_count", n_batches)
+
+    def read_losses(self) -> None:
+        """Turn the history's newest losses from tensors into numbers, and stop on a NaN."""
+        unread, self._unread_losses = self._unread_losses, []
+        for record, key in unread:
+            record[key] = record[key].item()
+            if not math.isfinite(record[key]):
+                raise self._diverged()
+
+    def plain_history(self) -> list[dict[str, Any]]:
+        """The history in built-in types, whatever callbacks have recorded in it."""
+
+        def plain(value: Any) -> Any:
+            return value.tolist() if hasattr(value, "tolist") else repr(value)
+
+        return json.loads(json.dumps(self.history.to_list(), default=plain))
+
+    def train_step(self, batch: _Batch, **fit_params: Any) -> dict[str, torch.Tensor]:
+        self._gradient.zero_()
+        for weight, view in self._gradient_views:
+            weight.grad = view if weight.requires_grad else None  # a callback may freeze some
+        step = self._run_rows(batch[0], training=True)
+        self.recipe.ranks.add_up(self._gradient)
+        self.scaler_.unscale_(self.optimizer_)
+        named_parameters = TeeGenerator(self.get_all_learnable_params())
+        self.notify(
+            "on_grad_computed", named_parameters=named_parameters, batch=batch, training=True
+        )
+        if self.recipe.max_grad_norm is not None:
+            norm = self._gradient.dot(self._gradient).sqrt()
+            self._gradient.mul_((self.recipe.max_grad_norm / (norm + 1e-6)).clamp(max=1))
+        for group in self.optimizer_.param_groups:
+            group["lr"] = self.lr * self._share_of_peak_lr()
+        self.scaler_.step(self.optimizer_)
+        self.scaler_.update()
+        self.step_ += 1
+        return step
+
+    @torch.no_grad()
+    def validation_step(self, batch: _Batch, **fit_params: Any) -> dict[str, torch.Tensor]:
+        return self._run_rows(batch[0], training=False)
+
+    @torch.no_grad()
+    def predict_logits(self, examples: Examples, batch_size: int) -> np.ndarray:
+        """Return the logits of all rows, which are run in order of length, in their own order."""
+        if self.module_.memory is not None:
+            examples = self.module_.precompute(examples, batch_size, self.device)
+        ordered, done = examples.by_length(), 0
+        logits = torch.empty(len(examples), len(self.classes_), device=self.device)
+        for batch in ordered_batches(ordered, batch_size, self.module_.masks_padding):
+            logits[done : done + len(batch)] = self.infer(batch)[0]
+            done += len(batch)
+        return logits.cpu().double().numpy()[np.argsort(ordered.rows)]
+
+    def _run_rows(self, examples: Examples, training: bool) -> dict[str, torch.Tensor]:
+        """Run this process's part of the rows, and return the loss and logits of them all."""
+        ranks = self.recipe.ranks
+        if self.module_.training != training:
+            self.module_.train(training)
+        columns = examples.target_batch(self.device)
+        shares = self.criterion_.shares(columns)
+        # A row's logits, then its loss, so that one sum over the processes gathers both.
+        results = torch.zeros(len(examples), len(self.classes_) + 1, device=self.device)
+        n_parts = min(len(examples), ranks.size * (self.recipe.accumulation if training else 1))
+        parts = np.array_split(np.arange(len(examples)), n_parts)
+        for number in range(ranks.rank, n_parts, ranks.size):
+            span = slice(parts[number][0], parts[number][-1] + 1)
+            with seeded(self.recipe.seed, self.step_, number, device=self.device):
+                logits, hidden = self.infer(examples.take(parts[number]), dtype=self.recipe.dtype)
+                own = {name: column[span] for name, column in columns.items()}
+                losses = self.criterion_(logits, hidden, own, self._progress())
+            if training:
+                self.scaler_.scale((losses * shares[span]).sum()).backward()
+            results[span] = torch.column_stack([logits, losses]).detach()
+        ranks.add_up(results)
+        if training:
+            self.criterion_.on_step_end(results[:, -1], columns)
+        return {"loss": (results[:, -1] * shares).sum(), "y_pred": results[:, :-1]}
+
+    def infer(self, x: Examples, dtype: torch.dtype = torch.float32) -> tuple[torch.Tensor, ...]:
+        """Prediction stays in fp32, where a row's result does not depend on its batch."""
+        with torch.autocast(self.device.type, dtype, enabled=dtype != torch.float32):
+            return tuple(part.float() for part in self.module_(x.input_batch(self.device)))
+
+    def get_loss(self, y_pred: Any, y_true: Any, X: Any = None, training: bool = False) -> Any:
+        """Return each row's weighted loss, for a callback that asks."""
+        columns = X.target_batch(self.device)
+        return self.criterion_(*y_pred, columns, self._progress()) * columns["weight"]
+
+    def _progress(self) -> float:
+        return min(self.step_ / max(self.max_epochs * self.steps_per_epoch_ - 1, 1), 1)
+
+    def _share_of_peak_lr(self) -> float:
+        n_steps = self.max_epochs * self.steps_per_epoch_
+        n_warm = math.ceil(self.recipe.warmup * n_steps)
+        if self.step_ < n_warm:
+            return (self.step_ + 1) / n_warm
+        return (n_steps - self.step_) / (n_steps - n_warm)
+
+    def _diverged(self) -> ValueError:
+        overflow = ' Or fp16 overflowed: try precision="bf16" or "fp32".'
+        return ValueError(
+            f"The loss became NaN or infinite by step {self.step_}. Most likely the learning rate "
+            f"is too high: lower lr (now {self.lr:g}). If you passed a loss of your own, check it "
+            f"for a logarithm of 0.{overflow * (self.recipe.dtype == torch.float16)}"
+        )
+
+
+def _probabilities(logits: torch.Tensor) -> torch.Tensor:
+    return logits.double().softmax(dim=-1)
+
+
+def is_early_stop(interrupt: KeyboardInterrupt) -> bool:
+    """skorch's EarlyStopping ends a fit by raising what Ctrl-C raises."""
+    *_, (raised_in, _) = traceback.walk_tb(interrupt.__traceback__)
+    return isinstance(raised_in.f_locals.get("self"), EarlyStopping)

@@ -1,0 +1,73 @@
+"""What fitting reads of a neural estimator: its settings, and the hooks of its subclass."""
+
+from abc import ABCMeta, abstractmethod
+from collections.abc import Callable
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..._validation import check_count, check_number
+from ._callbacks import check_callbacks
+from ._hardware import choose_device, choose_dtype
+from ._module import TextModule
+from ._objectives import probe_loss
+
+
+class NeuralSettings(metaclass=ABCMeta):
+    classes_: np.ndarray
+    max_epochs: int
+    lr: float | str
+    batch_size: int
+    max_length: int
+    weight_decay: float
+    warmup: float
+    max_grad_norm: float | None
+    gradient_accumulation_steps: int
+    loss: Callable[..., Any] | None
+    device: Any
+    precision: str
+    checkpoint_dir: str | PathLike[str] | None
+    checkpoint_every: int
+    callbacks: list[Any] | None
+    random_state: Any
+    verbose: int
+
+    @abstractmethod
+    def _build_module(self, texts: np.ndarray) -> TextModule:
+        """Return a fresh module with an output for each of ``classes_``."""
+
+    @abstractmethod
+    def _rebuild_module(self, state: dict[str, Any]) -> TextModule:
+        """Undo ``TextModule.plain_state``."""
+
+    @abstractmethod
+    def _automatic_lr(self, module: Any) -> float:
+        """What ``lr="auto"`` stands for."""
+
+    @abstractmethod
+    def _architecture(self, module: Any) -> dict[str, Any]:
+        """The subclass's own settings that change what is learned."""
+
+    @abstractmethod
+    def _check_source(self, classes: np.ndarray) -> None:
+        """Refuse, without loading weights, a model or vectors that cannot be loaded."""
+
+    def _check_settings(self, classes: np.ndarray, has_validation: bool) -> None:
+        check_count(self.max_epochs, "max_epochs", 0)
+        for name in ("batch_size", "gradient_accumulation_steps", "checkpoint_every"):
+            check_count(getattr(self, name), name)
+        check_count(self.max_length, "max_length", 8)
+        if self.lr != "auto":
+            check_number(self.lr, "lr", 0, closed="neither")
+        if self.max_grad_norm is not None:
+            check_number(self.max_grad_norm, "max_grad_norm", 0, closed="neither")
+        check_number(self.weight_decay, "weight_decay", 0)
+        check_number(self.warmup, "warmup", 0, 1)
+        device = choose_device(self.device)
+        choose_dtype(self.precision, device)
+        check_callbacks(self.callbacks, has_validation)
+        probe_loss(self.loss, len(classes), device)
+        if self.checkpoint_dir is not None:
+            Path(self.checkpoint_dir).expanduser().mkdir(parents=True, exist_ok=True)

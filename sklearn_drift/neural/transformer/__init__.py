@@ -1,0 +1,4 @@
+"""Pretrained transformers, as main models and as sources of word vectors."""
+
+from ._bert import BertNLI
+from ._hub_vectors import hub_vectors

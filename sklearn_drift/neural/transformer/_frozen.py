@@ -1,0 +1,74 @@
+"""Run a frozen encoder once, and keep what heads read of it: the first and last states."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..._cache import remembered
+from ..training import Examples, fingerprint, ordered_batches
+from ._stock import run_stock
+
+
+def encoded_once(
+    model: Any,
+    pad: Callable[..., Any],
+    examples: Examples,
+    batch_size: int,
+    device: Any,
+    memory: Any,
+) -> Examples:
+    """Return the rows with states in place of tokens; or as they are, if the head reads more."""
+
+    def key() -> str:
+        described = {"class": type(model).__name__, "config": model.config.to_dict()}
+        return fingerprint(
+            described, model.base_model.parameters(), [replace(examples, targets={})]
+        )
+
+    parts = ordered_batches(examples.by_length(), batch_size, may_pad=False)
+    batches = ((part.rows, pad(part.input_batch(device))) for part in parts)
+    found = remembered(memory, key, lambda: _encode_all(model, batches, len(examples)))
+    if found is None:
+        return examples
+    lengths, constants = np.ones_like(examples.lengths), {"output_type": found[0]}
+    return replace(examples, inputs=found[1], lengths=lengths, constants=constants)
+
+
+def run_head(model: Any, ends: dict[str, Any]) -> tuple[torch.Tensor, torch.Tensor]:
+    """Run the stock model with the stored states standing in for its encoder."""
+    pooled = {name: ends[name] for name in ends.keys() & {"pooler_output"}}
+    output = ends["output_type"](last_hidden_state=ends["end_states"], **pooled)
+    inputs = {"input_ids": ends["end_ids"], "attention_mask": torch.ones_like(ends["end_ids"])}
+    return run_stock(model, inputs, lambda *args, **kwargs: output)
+
+
+@torch.no_grad()
+def _encode_all(model: Any, batches: Iterable[Any], n_rows: int) -> tuple[type, Any] | None:
+    stored: dict[str, Any] = {}
+    for rows, inputs in batches:
+        logits, output = _logits_and_states(model, inputs)
+        ends = {"end_ids": inputs["input_ids"][:, [0, -1]], "end_states": output[0][:, [0, -1]]}
+        if getattr(output, "pooler_output", None) is not None:
+            ends["pooler_output"] = output.pooler_output
+        replayed, _ = run_head(model, ends | {"output_type": type(output)})
+        if not torch.allclose(replayed, logits, atol=1e-4):
+            return None  # this head reads more, such as the mean of all states
+        for name, values in ends.items():
+            found = values.cpu().numpy()
+            if name not in stored:
+                stored[name] = np.empty((n_rows, *found.shape[1:]), found.dtype)
+            stored[name][rows] = found
+    return type(output), stored
+
+
+def _logits_and_states(model: Any, inputs: dict[str, torch.Tensor]) -> tuple[torch.Tensor, Any]:
+    seen = []
+
+    def encode(*args: Any, **kwargs: Any) -> Any:
+        seen.append(model.base_model(*args, **kwargs))
+        return seen[0]
+
+    return run_stock(model, inputs, encode)[0], seen[0]

@@ -1,0 +1,110 @@
+"""A transformers classifier and its tokenizer, as one module."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Self
+
+import numpy as np
+import torch
+from sklearn.utils.validation import check_memory
+
+from ..training import Examples, TextModule, Tokens
+from ._frozen import encoded_once, run_head
+from ._heads import output_layer
+from ._hub import load_classifier, load_config, load_tokenizer, quiet_transformers
+from ._stock import run_stock
+from ._tokenize import tokenize
+from ._unpadded_bert import can_run_unpadded, run_unpadded
+
+
+class TransformerModule(TextModule):
+    """``model`` is the stock transformers model, and ``tokenizer`` its tokenizer."""
+
+    def __init__(self, model: Any, tokenizer: Any, max_length: int) -> None:
+        super().__init__()
+        self.model, self.tokenizer = model, tokenizer
+        self.max_length = min(max_length, tokenizer.model_max_length, _n_positions(model))
+        self.hidden_size = output_layer(model).in_features
+        self.masks_padding = can_run_unpadded(model)
+        self.untrained_weights: set[str] = set()
+        self._frozen = False
+        tokenizer.model_max_length = self.max_length
+        self.encode(np.array([[""]]))  # sets the tokenizer up, so that no later call changes it
+        if getattr(model.config, "pad_token_id", None) is None:
+            model.config.pad_token_id = tokenizer.pad_token_id
+
+    def encode(self, texts: np.ndarray) -> Examples:
+        return tokenize(self.tokenizer, texts, self.max_length)
+
+    def forward(self, batch: dict[str, Any]) -> tuple[torch.Tensor, torch.Tensor]:
+        if "end_states" in batch:
+            return run_head(self.model, batch)
+        if can_run_unpadded(self.model):
+            types = batch.get("token_type_ids")
+            return run_unpadded(self.model, batch["input_ids"], types and types.ids)
+        return run_stock(self.model, self._padded(batch))
+
+    def freeze_encoder(self, memory: Any) -> None:
+        self._frozen = True
+        self.memory = None if memory is None else check_memory(memory)
+        self.model.base_model.requires_grad_(False)
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        if self._frozen:
+            self.model.base_model.eval()
+        return self
+
+    def precompute(self, examples: Examples, batch_size: int, device: torch.device) -> Examples:
+        """Run a frozen encoder once, and keep what heads read: the first and last states."""
+        if not self._frozen:
+            return examples
+        return encoded_once(self.model, self._padded, examples, batch_size, device, self.memory)
+
+    def pretrained_weights(self) -> list[torch.Tensor]:
+        weights = self.model.named_parameters()
+        return [weight for name, weight in weights if name not in self.untrained_weights]
+
+    def write(self, folder: Path) -> None:
+        with quiet_transformers():
+            self.model.save_pretrained(folder)
+            self.tokenizer.save_pretrained(folder)
+
+    def plain_state(self) -> dict[str, Any]:
+        # transformers' own files: the one format that its later releases promise to read.
+        with TemporaryDirectory() as name:
+            self.write(Path(name))
+            files = {
+                path.name: path.read_bytes() for path in Path(name).iterdir() if path.is_file()
+            }
+        return {"files": files, "max_length": self.max_length}
+
+    @classmethod
+    def from_plain_state(cls, state: dict[str, Any]) -> Self:
+        with TemporaryDirectory() as folder:
+            for name, content in state["files"].items():
+                Path(folder, name).write_bytes(content)
+            config = load_config(folder)
+            model, _ = load_classifier(folder, config)
+            return cls(model, load_tokenizer(folder, config), state["max_length"])
+
+    def _padded(self, batch: dict[str, Tokens]) -> dict[str, torch.Tensor]:
+        fills = {"input_ids": self.model.config.pad_token_id, "token_type_ids": 0}
+        padded = {name: tokens.pad(tokens.ids, fills[name]) for name, tokens in batch.items()}
+        padded["attention_mask"] = mask = batch["input_ids"].mask.long()
+        if getattr(self.model.config, "summary_type", None) == "last":  # XLNet pads on the left
+            steps = torch.arange(mask.shape[1], device=mask.device)
+            source = (steps + mask.sum(dim=1, keepdim=True)) % mask.shape[1]
+            return {name: values.gather(1, source) for name, values in padded.items()}
+        return padded
+
+
+def _n_positions(model: Any) -> int:
+    """The longest input that the position table allows. Tokenizers often claim 1e30."""
+    n_positions = getattr(model.config, "max_position_embeddings", None) or -1
+    if n_positions < 0:
+        return 2**31
+    # RoBERTa and its kin number positions from just past the padding token.
+    return (
+        n_positions - 1 - getattr(getattr(model.base_model, "embeddings", None), "padding_idx", -1)
+    )

@@ -1,0 +1,3 @@
+"""The main models that read word vectors."""
+
+from ._models import ESIM, DecomposableAttention
