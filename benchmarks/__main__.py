@@ -6,7 +6,19 @@ from pathlib import Path
 
 from .runs import Study, complete, report
 
-NAMES = ("bias", "cheat", "snli", "hans", "stress", "table", "speed", "overhead", "scale")
+NAMES = (
+    "real",
+    "bias",
+    "cheat",
+    "snli",
+    "hans",
+    "stress",
+    "collapse",
+    "table",
+    "speed",
+    "overhead",
+    "scale",
+)
 
 
 def main(arguments: list[str] | None = None) -> None:

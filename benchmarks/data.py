@@ -2,11 +2,12 @@
 
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from sklearn_drift.datasets import load_nli, make_biased_nli
+from sklearn_drift.datasets import load_nli, load_texts, make_biased_nli
 
 from .runs import Study
 
@@ -31,12 +32,26 @@ def load(study: Study, name: str) -> Data:
     """Return a frame, which has premise and hypothesis among its columns, and the labels."""
     if study.data is None and study.preset == "smoke":
         return _generated(name)
-    X, y = _read(find(study, f"{name}.jsonl.gz", _OFFICIAL_FILES[name]))
+    official = [_OFFICIAL_FILES[name]] if name in _OFFICIAL_FILES else []
+    X, y = _read(find(study, f"{name}.jsonl.gz", *official))
     if study.preset == "smoke":
         rows = np.linspace(0, len(y) - 1, min(_SMOKE_ROWS, len(y))).astype(int)
         return X.iloc[rows].reset_index(drop=True), y[rows]
     n_rows = study.rows if name.endswith("_train") else None
     return X[:n_rows], y[:n_rows]
+
+
+def load_table(study: Study, name: str) -> pd.DataFrame:
+    """Return every column of a data set of single texts, or of a table."""
+    if study.data is None and study.preset == "smoke":
+        return _generated_table(name)
+    path = find(study, f"{name}.jsonl.gz", f"{name}.csv.gz")
+    table = pd.read_csv(path) if ".csv" in path.suffixes else load_texts(path).frame
+    return (
+        table.sample(10 * _SMOKE_ROWS, replace=True, random_state=0)
+        if study.preset == "smoke"
+        else table
+    )
 
 
 def find(study: Study, *names: str) -> Path:
@@ -57,8 +72,42 @@ def _read(path: Path) -> Data:
 def _generated(name: str) -> Data:
     rate = 0.5 if name.endswith("_train") else 0
     X, y = make_biased_nli(_SMOKE_ROWS, bias_rate=rate, random_state=len(name))
+    if name.startswith("fever"):
+        return X[y != "neutral"], y[y != "neutral"]
     if name != "hans_eval":
         return X, y
     heuristic = np.resize(["lexical_overlap", "subsequence", "constituent"], len(y))
     two_way = np.where(y == "entailment", y, "non-entailment")
     return X.assign(heuristic=heuristic, subcase=heuristic), two_way
+
+
+def _generated_table(name: str) -> pd.DataFrame:
+    """Random rows with the columns of a real data set."""
+    rng, n_rows = np.random.default_rng(0), 2 * _SMOKE_ROWS
+    texts = {
+        "text": ["women like war films", "a dull film"],
+        "label": ["hateful", "non-hateful"],
+        "version": ["original", "revised"],
+        "split": ["train", "test"],
+        "functionality": ["one", "other"],
+        "post_id": range(50),
+    }
+    tables: dict[str, Any] = {
+        "adult": {"age": range(20, 60), "sex": ["Male", "Female"], "income": [">50K", "<=50K"]}
+        | {"fnlwgt": [1], "split": texts["split"]},
+        "heart_four_sites": {
+            "age": range(20, 60),
+            "site": list("abcd"),
+            "num": [0],
+            "disease": [0, 1],
+        },
+    }
+    columns = tables.get(name, texts).items()
+    return pd.DataFrame({column: rng.choice(values, n_rows) for column, values in columns})
+
+
+def sample(data: Data, n_rows: int | None) -> Data:
+    """Some rows, or with None all. A smaller sample is part of every larger one."""
+    X, y = data
+    rows = np.random.default_rng(0).permutation(len(y))[:n_rows]
+    return X.iloc[rows], y[rows]

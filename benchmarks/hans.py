@@ -1,26 +1,27 @@
-"""Trained on MultiNLI, and scored on HANS. No setting is chosen on HANS."""
+"""Models trained on MultiNLI, and scored on HANS. No setting is chosen on HANS."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_auc_score
 
-from sklearn_drift.metrics import (
-    collapse_to_entailment,
-    debiasing_weights,
-    hans_report,
-    make_debiased_scorer,
-)
+from sklearn_drift.metrics import collapse_to_entailment, debiasing_weights, hans_report
 
-from .data import Data, load
-from .mnli import fit_on_mnli, frozen_bias
+from .contenders import (
+    biases,
+    contender,
+    dev_rows,
+    is_repair,
+    plan_checkpoints,
+    plan_trained_here,
+)
+from .data import Data, load, sample
+from .mnli import frozen_bias
 from .models import describe
 from .plots import draw_dots
-from .repair import repair, sample_hans, split_dev
 from .runs import Cell, Study, grid, percent_table
+from .threshold import MovedThreshold
 
 _HEURISTICS = ("lexical_overlap", "subsequence", "constituent")
 _BY_CLASS = {
@@ -29,55 +30,63 @@ _BY_CLASS = {
     "f1_entailment": "F1, entailed",
     "f1_non_entailment": "F1, non-entailed",
 }
-
-_Fitted = tuple[Any, dict[str, Any]]
+_HEADLINE = {
+    "MultiNLI dev": "dev",
+    "dev change": "change",
+    "HANS, argmax": "HANS",
+    "HANS gain": "gain",
+    "moved threshold": "moved threshold",
+    "HANS AUC": "AUC",
+    "AUC change": "AUC change",
+}
+_BIAS_ALONE = ["MultiNLI dev", "dev, debiased", "HANS, argmax", "HANS AUC", "P(entailment)"]
 
 
 def plan(study: Study) -> list[Cell]:
-    def compared(main: Any, biases: Any, seed: Any) -> list[Cell]:
-        plain = grid(main=main, method="plain", bias="none", seed=seed)
-        return plain + grid(main=main, method="drift", bias=biases, seed=seed)
-
-    seeds = range(study.choose(1, 3))
-    biases = study.choose(["overlap"], ["hypothesis", "cbow", "handcrafted", "overlap"])
-    of_overlap = study.choose("overlap", ["handcrafted", "overlap"])
-    cells = grid(main="none", method="bias-alone", bias=biases, seed=0)
-    if study.preset == "paper":
-        cells += compared(["bert", "da", "esim"], biases, seeds)
-    else:
-        cells += compared("bert", biases, 0)
-    if study.preset == "cpu":
-        cells += compared("minilm", of_overlap, 0)
-    else:  # our recipe for BERT-base
+    cells = grid(main="none", method="bias-alone", bias=biases(study), seed=0)
+    cells += plan_checkpoints(study) + plan_trained_here(study, ["drift"])
+    mains = study.choose("cross-encoder", ["cross-encoder", "bart"])
+    cells += grid(main=mains, method="tuned", bias="overlap", seed=0)
+    if study.preset != "cpu":  # the recipe for BERT-base
+        seeds = range(study.choose(1, 3))
         cells += grid(main="bert", method="tuned", bias="overlap+weak", seed=seeds)
-    if study.preset != "smoke":  # whose small model has no trained head
-        cells += grid(main="bart", method="as-is", bias="none", seed=0)
-    cells += compared("bart", of_overlap, seeds)
-    return cells + grid(main="bart", method="tuned", bias="overlap", seed=seeds)
+    order = list(dict.fromkeys(cell["main"] for cell in cells))
+    return sorted(cells, key=lambda cell: order.index(cell["main"]))
 
 
 def run(study: Study, main: str, method: str, bias: str, seed: int) -> dict[str, Any]:
-    if main == "bart":
-        _, chosen_on, dev = split_dev(study)
-        hans, train = sample_hans(study), partial(repair, study)
-    else:
-        chosen_on = dev = load(study, "mnli_dev_matched")
-        hans, train = load(study, "hans_eval"), partial(fit_on_mnli, study, main)
-
+    dev, hans = dev_rows(study, main, method), _hans_rows(study, main, method)
+    sizes = {"n_dev": len(dev[1]), "n_hans": len(hans[1])}
     if method == "bias-alone":
         model = frozen_bias(study, bias).estimator
-        settings = describe(model)
-    elif method == "tuned":
-        # On the repair's few rows, a difference in accuracy would be mostly noise.
-        scoring = "neg_log_loss" if main == "bart" else "accuracy"
-        model, settings = _tune(study, partial(train, "drift", bias, seed), chosen_on, scoring)
-    else:
-        model, settings = train(method, bias, seed)
-    settings |= {"n_dev": len(dev[1]), "n_hans": len(hans[1])}
-    return _score_dev(study, model, *dev) | _score_hans(model, *hans) | {"settings": settings}
+        return _scores(study, model, dev, hans) | {"settings": describe(model) | sizes}
+
+    model, plain, settings = contender(study, main, method, bias, seed)
+    figures = _scores(study, model, dev, hans)
+    if model is not plain:
+        before = _scores(study, plain, dev, hans)
+        moved = MovedThreshold(plain, *dev, figures["MultiNLI dev"]).predict(hans[0])
+        figures |= {
+            "dev change": figures["MultiNLI dev"] - before["MultiNLI dev"],
+            "debiased change": figures["dev, debiased"] - before["dev, debiased"],
+            "HANS gain": figures["HANS, argmax"] - before["HANS, argmax"],
+            "moved threshold": np.mean((moved == "entailment") == (hans[1] == "entailment")),
+            "AUC change": figures["HANS AUC"] - before["HANS AUC"],
+        }
+    return figures | {"settings": settings | sizes}
 
 
 def table(runs: pd.DataFrame) -> pd.DataFrame:
+    models = runs[runs.index.get_level_values("method") != "bias-alone"]
+    return percent_table(models.reindex(columns=list(_HEADLINE)).rename(columns=_HEADLINE))
+
+
+def table_of_biases(runs: pd.DataFrame) -> pd.DataFrame:
+    alone = runs[runs.index.get_level_values("method") == "bias-alone"]
+    return percent_table(alone[[*_BIAS_ALONE, "entailed"]].droplevel(["main", "method"]))
+
+
+def table_in_full(runs: pd.DataFrame) -> pd.DataFrame:
     return percent_table(runs[[name for name in runs if ":" not in name]])
 
 
@@ -92,24 +101,31 @@ def table_by_heuristic(runs: pd.DataFrame) -> pd.DataFrame:
 
 
 def plot(runs: pd.DataFrame, figure: Any) -> None:
-    panels = {"Accuracy and AUC (%)": {n: n for n in ("MultiNLI dev", "HANS, argmax", "HANS AUC")}}
-    for figure_name in ("f1_entailment", "f1_non_entailment"):
-        panels[f"HANS {_BY_CLASS[figure_name]} (%)"] = {
-            f"{heuristic}: {figure_name}": heuristic.replace("_", " ") for heuristic in _HEURISTICS
-        }
-    draw_dots(runs, figure, panels)
+    on_hans = {"HANS, argmax": "accuracy", "moved threshold": "the plain model, threshold moved"}
+    panels = {
+        "MultiNLI dev accuracy (%)": {"MultiNLI dev": ""},
+        "HANS accuracy (%)": on_hans,
+        "HANS AUC (%)": {"HANS AUC": ""},
+    }
+    shown = runs.reindex(columns=list(_HEADLINE))
+    draw_dots(shown[shown.index.get_level_values("method") != "bias-alone"], figure, panels)
 
 
-def _tune(study: Study, train: Callable[..., _Fitted], dev: Data, scoring: str) -> _Fitted:
-    """Keep the strength with the best debiased score on ``dev``."""
-    scorer = make_debiased_scorer(frozen_bias(study, "overlap"), scoring=scoring)
-    scores: dict[float, float] = {}
-    for strength in study.choose([0, 1], [0, 0.5, 1, 2]):
-        candidate = train(strength=strength)
-        scores[strength] = scorer(candidate[0], *dev)
-        if max(scores, key=scores.__getitem__) == strength:
-            model, settings = candidate
-    return model, settings | {f"debiased {scoring} by strength": scores}
+def _hans_rows(study: Study, main: str, method: str) -> Data:
+    """All of HANS, or as many rows of each subcase for the models that are slow on a CPU."""
+    X, y = load(study, "hans_eval")
+    if main != "bart" and not is_repair(main, method):
+        return X, y
+    # The repairs' recipes were compared on every 20th row, so those are not reported.
+    unseen = np.arange(len(y)) % 20 != 0
+    X, y = sample((X[unseen], y[unseen]), None)
+    n_each = (100 if main == "bart" else 200) if study.preset == "cpu" else len(y)
+    kept = (X.groupby("subcase").cumcount() < n_each).to_numpy()
+    return X[kept], y[kept]
+
+
+def _scores(study: Study, model: Any, dev: Data, hans: Data) -> dict[str, float]:
+    return _score_dev(study, model, *dev) | _score_hans(model, *hans)
 
 
 def _score_dev(study: Study, model: Any, X: pd.DataFrame, y: np.ndarray) -> dict[str, float]:

@@ -5,11 +5,11 @@ from typing import Any
 
 from sklearn.frozen import FrozenEstimator
 
+from sklearn_drift import BiasOffsets
+
 from .data import load
 from .models import fit, make_bias, make_model
 from .runs import Study
-
-_MINILM_CPU_ROWS = 30_000
 
 
 def fit_on_mnli(
@@ -21,12 +21,11 @@ def fit_on_mnli(
     X, y = load(study, "mnli_train")
     if study.preset == "cpu":
         net.set_params(max_epochs=1)
-        if main == "minilm" and study.rows is None:
-            X, y = X[:_MINILM_CPU_ROWS], y[:_MINILM_CPU_ROWS]
     return model, fit(model, (X, y), load(study, "mnli_dev_matched"))
 
 
 @cache
 def frozen_bias(study: Study, name: str) -> FrozenEstimator:
     """A bias model fitted on the training set, with seed 0."""
-    return FrozenEstimator(make_bias(study, name, seed=0).fit(*load(study, "mnli_train")))
+    step = BiasOffsets(make_bias(study, name, seed=0), cv=None, memory=str(study.cache))
+    return FrozenEstimator(step.fit(*load(study, "mnli_train")).bias_)

@@ -100,6 +100,7 @@ def describe(model: Any) -> dict[str, Any]:
         name: type(value).__name__ if hasattr(value, "get_params") else value
         for name, value in model.get_params().items()
         if not name.endswith(("checkpoint_dir", "memory"))
+        and not (name == "cv" and isinstance(value, list))
     }
 
 

@@ -8,6 +8,7 @@ whose names start so, each of which is saved under its name.
 import json
 import os
 import platform
+import re
 import time
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -50,7 +51,8 @@ def grid(**choices: Any) -> list[Cell]:
 def complete(experiment: ModuleType, study: Study, cells: list[Cell]) -> None:
     """Run the cells that are not saved yet."""
     for cell in cells:
-        path = study.folder / "runs" / ("_".join(map(str, cell.values())) + ".json")
+        name = re.sub(r",? ", "-", "_".join(map(str, cell.values())))
+        path = study.folder / "runs" / f"{name}.json"
         if path.exists():
             continue
         print(f"running {cell}", flush=True)

@@ -1,44 +1,72 @@
-"""Trained on MultiNLI, and scored on the stress tests of Naik et al."""
+"""Models trained on MultiNLI, and scored on the stress tests of Naik et al."""
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from sklearn.metrics import roc_auc_score
 
 from sklearn_drift.datasets import make_stress_test
 
-from .data import load
-from .mnli import fit_on_mnli
+from .contenders import contender, dev_rows, plan_checkpoints, plan_trained_here
+from .data import Data, load, sample
 from .plots import draw_dots
-from .runs import Cell, Study, grid
+from .runs import Cell, Study, percent_table
+from .threshold import MovedThreshold
 
 _APPENDED = ("negation", "word_overlap", "length")
+_WRITTEN = {"antonym": "stress_antonym_matched", "numerical": "stress_numerical"}
+_CPU_ROWS = {"cross-encoder": 600, "bart": 200}
 
 
 def plan(study: Study) -> list[Cell]:
-    mains, seeds = (
-        study.choose("bert", "bert", ["bert", "da", "esim"]),
-        range(study.choose(1, 1, 3)),
-    )
-    biases = study.choose("hypothesis", ["hypothesis", "cbow", "handcrafted"])
-    plain = grid(main=mains, method="plain", bias="none", seed=seeds)
-    return plain + grid(
-        main=mains, method=study.choose("drift", "drift", ["drift", "rm"]), bias=biases, seed=seeds
-    )
+    methods = study.choose(["drift"], ["drift"], ["drift", "rm"])
+    return plan_checkpoints(study) + plan_trained_here(study, methods)
 
 
 def run(study: Study, main: str, method: str, bias: str, seed: int) -> dict[str, Any]:
-    model, settings = fit_on_mnli(study, main, method, bias, seed)
-    X, y = load(study, "mnli_dev_matched")
-    figures = {"dev": model.score(X, y)}
-    for kind in _APPENDED:
-        figures[kind] = model.score(make_stress_test(X, kind), y)
-    figures["antonym"] = model.score(*load(study, "stress_antonym_matched"))
-    figures["numerical"] = model.score(*load(study, "stress_numerical"))
-    return figures | {"settings": settings}
+    model, plain, settings = contender(study, main, method, bias, seed)
+    n_rows = _CPU_ROWS.get(main) if study.preset == "cpu" else None
+    X, y = sample(load(study, "mnli_dev_matched"), n_rows)
+    tests: dict[str, Data] = {"dev": (X, y)}
+    tests |= {kind: (make_stress_test(X, kind), y) for kind in _APPENDED}
+    tests |= {kind: sample(load(study, name), n_rows) for kind, name in _WRITTEN.items()}
+
+    X_dev, y_dev = dev_rows(study, main, method)
+    moved = MovedThreshold(plain, X_dev, y_dev, np.mean(model.predict(X_dev) == y_dev))
+    figures: dict[str, Any] = {}
+    for kind, (X, y) in tests.items():
+        proba = model.predict_proba(X)
+        figures[kind] = np.mean(model.classes_[proba.argmax(axis=1)] == y)
+        figures[f"{kind}: moved threshold"] = np.mean(moved.predict(X) == y)
+        if len(set(y)) == len(model.classes_):  # every antonym pair is a contradiction
+            figures[f"{kind}: AUC"] = roc_auc_score(y, _summing_to_1(proba), multi_class="ovr")
+    return figures | {"settings": settings | {"n_test": {k: len(y) for k, (_, y) in tests.items()}}}
+
+
+def table(runs: pd.DataFrame) -> pd.DataFrame:
+    return percent_table(runs[[name for name in runs if ":" not in name]].assign(**_means(runs)))
+
+
+def table_in_full(runs: pd.DataFrame) -> pd.DataFrame:
+    return percent_table(runs)
 
 
 def plot(runs: pd.DataFrame, figure: Any) -> None:
     appended = {name: name.replace("_", " ") for name in ("dev", *_APPENDED)}
-    written = {"antonym": "antonym", "numerical": "numerical"}
+    written = {name: name for name in _WRITTEN}
     panels = {"Accuracy, with a tautology appended (%)": appended, "Accuracy (%)": written}
     draw_dots(runs, figure, panels)
+
+
+def _means(runs: pd.DataFrame) -> dict[str, pd.Series]:
+    """Each figure's mean over the stress tests that have it."""
+    suffixes = {"mean": "", "moved threshold": ": moved threshold", "AUC": ": AUC"}
+    return {
+        name: runs.reindex(columns=[kind + suffix for kind in (*_APPENDED, *_WRITTEN)]).mean(axis=1)
+        for name, suffix in suffixes.items()
+    }
+
+
+def _summing_to_1(proba: np.ndarray) -> np.ndarray:
+    return proba / proba.sum(axis=1, keepdims=True)

@@ -4,7 +4,7 @@ from typing import Any
 
 from sklearn.model_selection import GridSearchCV
 
-from sklearn_drift import ColumnsOnly, ResidualFitClassifier
+from sklearn_drift import ColumnsOnly, ResidualFitClassifier, SubtractBiasClassifier
 from sklearn_drift.metrics import make_debiased_scorer
 
 from .runs import Cell, Study, grid
@@ -27,10 +27,12 @@ def run(study: Study, leak: float, main: str, seed: int) -> dict[str, Any]:
             ColumnsOnly(["site"]), make_main(main, sees_site), strength=strength, random_state=seed
         )
 
+    subtract = SubtractBiasClassifier(ColumnsOnly(["site"]), make_main(main), random_state=seed)
     figures: dict[str, Any] = {
         "plain": model(0).fit(*train).score(*shifted),
         "site dropped": model(0, sees_site=False).fit(*train).score(*shifted),
         "DRiFt": model(1).fit(*train).score(*shifted),
+        "subtracted": subtract.fit(*train).score(*shifted),
     }
     if main == "logistic":
         scorer = make_debiased_scorer(ColumnsOnly(["site"]))

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
         RemoveBiasedClassifier,
         ResidualFitClassifier,
         ReweightClassifier,
+        SubtractBiasClassifier,
     )
     from .bias import (
         CBOW,
@@ -48,6 +49,7 @@ __all__ = [
     "RemoveBiasedClassifier",
     "ResidualFitClassifier",
     "ReweightClassifier",
+    "SubtractBiasClassifier",
     "TermsOnly",
     "WeakLearner",
     "WordOverlap",

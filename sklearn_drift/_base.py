@@ -5,8 +5,11 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any, Self, TypeVar, cast
 
-from sklearn.base import BaseEstimator
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import accuracy_score
 
+from ._validation import check_labels, warn_of_unknown_labels
 from .persistence import FORMAT_VERSION, restore
 
 _PUBLIC_MODULES = (
@@ -61,6 +64,20 @@ class Estimator(PublicPickleMixin, BaseEstimator):
     def _default_code(self, name: str) -> str:
         """The code that spells out what ``name=None`` stands for."""
         return "..."
+
+
+class Classifier(ClassifierMixin, Estimator):
+    """Base of every classifier in the library."""
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy, with a warning if ``y`` holds labels that the model lacks."""
+        return self._accuracy(y, self.predict(X), sample_weight)
+
+    def _accuracy(self, y: Any, predicted: np.ndarray, sample_weight: Any) -> float:
+        y = check_labels(y, len(predicted))
+        accuracy = accuracy_score(y, predicted, sample_weight=sample_weight)
+        warn_of_unknown_labels(y, self.classes_)
+        return accuracy
 
 
 def all_or_nothing(fit: _Method) -> _Method:

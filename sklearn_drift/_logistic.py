@@ -6,12 +6,11 @@ from typing import Any, Self
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
-from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ._base import Estimator, all_or_nothing
+from ._base import Classifier, all_or_nothing
 from ._validation import (
     check_classes,
     check_count,
@@ -23,7 +22,7 @@ from ._validation import (
 )
 
 
-class OffsetLogisticRegression(ClassifierMixin, Estimator):
+class OffsetLogisticRegression(Classifier):
     """L2-penalised logistic regression that takes a per-row offset while it trains.
 
     With no offset it is :class:`~sklearn.linear_model.LogisticRegression`. ``X`` may be dense or

@@ -1,7 +1,7 @@
 """Labelled rows on their way to an inner model."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,12 @@ class Rows:
 
     def weight_or_ones(self) -> np.ndarray:
         return np.ones(len(self.y)) if self.weight is None else self.weight
+
+    def at_full_weight(self) -> "Rows":
+        """Raise weights whose mean is under 1, beside which a model's penalty would be large."""
+        if self.weight is None or (mean := self.weight[self.weight > 0].mean()) >= 1:
+            return self
+        return replace(self, weight=self.weight / mean)
 
     def is_plain(self) -> bool:
         """Whether there is nothing but ``X`` and ``y``, so that a model may drop or add rows."""

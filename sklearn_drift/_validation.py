@@ -1,5 +1,7 @@
 """Checks of labels, weights, offsets and settings, made before any training."""
 
+import warnings
+from collections import Counter
 from numbers import Integral, Real
 from typing import Any
 
@@ -45,6 +47,16 @@ def column_names(X: Any) -> list[Any] | None:
     return None
 
 
+def in_order(X: Any, columns: list[Any] | None) -> Any:
+    """If ``X`` has these columns in another order, put them back: some models go by position."""
+    names = column_names(X)
+    if names is None or columns is None or names == columns or Counter(names) != Counter(columns):
+        return X
+    if hasattr(X, "select_columns"):  # a Hugging Face data set
+        return X.select_columns(columns)
+    return X[columns] if isinstance(X, pd.DataFrame) else X.select(columns)
+
+
 def take_rows(X: Any, rows: np.ndarray) -> Any:
     """Select rows by position, keeping the type of ``X`` where it can be indexed."""
     if hasattr(type(X), "features") and hasattr(X, "select"):  # a Hugging Face data set
@@ -66,6 +78,39 @@ def check_same_length(n_samples: int, values: Any, name: str, of: str = "X") -> 
 
 def check_labels(y: Any, n_samples: int, name: str = "y", of: str = "X") -> np.ndarray:
     """Return ``y`` as a 1-D array with one label, of one type, for each row."""
+    labels = as_labels(y, n_samples, name, of)
+    check_classification_targets(labels)
+    if _marks_missing_labels(labels, y):
+        warnings.warn(
+            f"{name} holds -1, which Hugging Face gives to rows with no gold label, and here it "
+            "counts as a class. Drop those rows; or, if it is a class, give it another label.",
+            stacklevel=4,
+        )
+    return labels
+
+
+def _marks_missing_labels(labels: np.ndarray, given: Any) -> bool:
+    """Whether -1 stands beside 0, 1, 2, ... Among -1, 0 and 1 it is often a true class."""
+    if labels.dtype.kind not in "if" or not (share := (labels == -1).sum() / max(len(labels), 1)):
+        return False
+    if hasattr(getattr(given, "features", None), "names"):  # a Hugging Face ClassLabel
+        return True
+    others = np.unique(labels[labels != -1]).tolist()
+    return others == list(range(len(others))) and len(others) >= (2 if share < 0.05 else 3)
+
+
+def warn_of_unknown_labels(y: np.ndarray, classes: Any) -> None:
+    known = np.asarray(classes).tolist()
+    if unknown := sorted(set(y.tolist()).difference(known)):
+        warnings.warn(
+            f"The gold labels {unknown!r:.200} are not among the predicted, {known!r:.200}, so all "
+            "their rows count as errors. Map the labels of one side to the other's, or drop those "
+            "rows. For HANS, use hans_report.",
+            stacklevel=3,
+        )
+
+
+def as_labels(y: Any, n_samples: int, name: str, of: str) -> np.ndarray:
     if y is None:
         raise ValueError(f"fit requires {name} to be passed, but the target {name} is None.")
     # numpy would turn a NaN in a list of names into the label "nan".
@@ -89,7 +134,6 @@ def check_labels(y: Any, n_samples: int, name: str = "y", of: str = "X") -> np.n
             cells = np.array(cells.tolist())
     if cells.dtype.kind == "f":
         assert_all_finite(cells, input_name=name)
-    check_classification_targets(cells)
     return cells
 
 

@@ -4,7 +4,7 @@ __all__ = ["BiasModelWarning", "TruncationWarning"]
 
 
 class BiasModelWarning(UserWarning):
-    """The bias model explains nearly all of the labels, or none of them."""
+    """The bias model explains nearly all of the labels or none, or leaves nothing to learn."""
 
 
 class TruncationWarning(UserWarning):

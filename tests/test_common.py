@@ -20,6 +20,8 @@ ON_NUMBERS = [
     sd.RemoveBiasedClassifier(LogisticRegression(C=1e-3), LogisticRegression(), threshold=0.999),
     sd.ReweightClassifier(LogisticRegression(C=1e-3), LogisticRegression()),
     sd.ConfidenceRegularizedClassifier(LogisticRegression(C=1e-3), LogisticRegression()),
+    sd.SubtractBiasClassifier(LogisticRegression(C=1e-3), LogisticRegression(), cv=None),
+    sd.ReweightClassifier(LogisticRegression(C=1e-3), LogisticRegression(), weighting="inverse"),
     sd.BiasOffsets(LogisticRegression(), cv=None),
     sd.BiasModel(StandardScaler()),
     sd.ColumnsOnly([0]),

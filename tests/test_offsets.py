@@ -5,8 +5,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold, cross_val_predict
 
 from sklearn_drift import BiasOffsets, ColumnsOnly, ResidualFitClassifier
-from tests.toys import Recorder, shortcut_data
+from tests.toys import Recorder, learns_nothing, shortcut_data
 
+pytestmark = learns_nothing
 X, y, S = shortcut_data(frequencies=(0.6, 0.3, 0.1))
 
 

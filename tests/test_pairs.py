@@ -77,3 +77,8 @@ def test_every_form_of_single_texts_reads_the_same(X):
 def test_what_is_not_pairs_is_refused_with_the_cause(X, message):
     with pytest.raises(ValueError, match=message):
         as_pairs(X, "A model")
+
+
+def test_transformers_own_form_of_a_pair_is_a_pair():
+    assert as_texts([{"text_pair": "b", "text": "a", "id": 1}]).tolist() == [["a", "b"]]
+    assert as_texts([{"text": "a", "id": 1}]).tolist() == [["a"]]

@@ -6,6 +6,7 @@ import pickle
 import shutil
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import joblib
@@ -150,9 +151,21 @@ def test_stored_models_of_other_libraries_still_predict_the_same(stored, name):
 
 @every_version
 @pytest.mark.parametrize("name", combinations.RUNS)
-def test_stored_checkpoints_of_every_objective_still_resume(stored, name):
+def test_stored_checkpoints_of_every_objective_still_resume(stored, name, version):
+    unrecorded = (version, name) == (1, "own-function")
     expected = json.loads(Path("combinations.json").read_text())["resumed"][name]
-    with crash_at(None) as steps:
+    said = pytest.warns(UserWarning, match="does not record") if unrecorded else nullcontext()
+    with crash_at(None) as steps, said:
         model = combinations.resumable(name).fit(*stored["pairs"])
     assert steps == [3, 4, 5, 6]
     assert_allclose(model.predict_proba(stored["pairs"][0][:3]), expected, atol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+@pytest.mark.parametrize("version", [1])
+def test_a_stored_handcrafted_model_keeps_its_signed_length_until_it_is_refitted(stored):
+    extractor = pickle.loads(Path("handcrafted.pkl").read_bytes()).extractor_
+    shorter_first = [("car", "the old car")]
+    for each in (extractor, pickle.loads(pickle.dumps(extractor))):
+        assert each.transform(shorter_first)[0, 0] == -0.5
+    assert extractor.fit_transform(shorter_first)[0, 0] == 0.5

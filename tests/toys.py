@@ -1,6 +1,7 @@
 """Tiny models and data that many tests share."""
 
 import numpy as np
+import pytest
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 import sklearn_drift
@@ -116,3 +117,7 @@ class NeverFitted(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X):
         raise AssertionError("the bias model was called")
+
+
+# For tests whose main model is a Recorder, or is too small to learn.
+learns_nothing = pytest.mark.filterwarnings("ignore:The main model has added next to nothing")

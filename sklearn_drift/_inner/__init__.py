@@ -1,6 +1,13 @@
 """How a request reaches each kind of inner model. Importing an adapter's module enlists it."""
 
-from . import _frozen, _lightgbm, _neural, _pipeline, _skorch, _wrappers, _xgboost
+from . import _frozen, _lightgbm, _neural, _skorch, _wrappers, _xgboost
 from ._adapter import Adapter, Request
-from ._probabilities import PROBABILITY_FLOOR, check_probabilities, floor, predict_aligned
+from ._pipeline import check_outer_pipelines
+from ._probabilities import (
+    PROBABILITY_FLOOR,
+    check_probabilities,
+    floor,
+    other_labels,
+    predict_aligned,
+)
 from ._routing import add_requests_of

@@ -3,15 +3,20 @@
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn import clone
+from sklearn.utils import compute_class_weight
 from sklearn.utils.validation import has_fit_parameter
 
 from .._rows import Rows
-from .._validation import encode_labels
+from .._validation import encode_labels, take_rows
 from ._routing import without_aliases
+from ._soft_targets import as_weighted_rows
+
+_NO_CLASS_WEIGHTS = {"class_weight": None, "scale_pos_weight": 1, "is_unbalance": False}
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,19 @@ class Request:
         validation = self.validation and change(self.validation)
         return replace(self, train=change(self.train), validation=validation)
 
+    def take(self, positions: np.ndarray) -> "Request":
+        """Keep some training rows, and their part of each parameter that has a value a row."""
+        params = {
+            name: take_rows(value, positions) if _has_rows(value, len(self.train.y)) else value
+            for name, value in self.params.items()
+        }
+        return replace(self, train=self.train.take(positions), params=params)
+
+
+def _has_rows(value: Any, count: int) -> bool:
+    shape = (len(value),) if isinstance(value, list) else getattr(value, "shape", ())
+    return shape[:1] == (count,)
+
 
 class Adapter:
     """Fits a model that follows scikit-learn's conventions. A subclass serves another kind."""
@@ -37,6 +55,7 @@ class Adapter:
     _all: ClassVar[list[type["Adapter"]]] = []
 
     encodes_labels = False  # whether the model needs the labels 0, 1, 2, ...
+    takes_objectives = False  # and with them, soft targets
     trains = True
 
     def __init_subclass__(cls) -> None:
@@ -67,9 +86,13 @@ class Adapter:
         """Whether ``fit(X, y, sample_weight=...)`` works with no adapter in between."""
         return self.takes("sample_weight")
 
+    def is_trained_already(self) -> bool:
+        """Whether ``fit`` learns nothing, and so is not worth caching."""
+        return not self.trains
+
     def cloned(self, seed: int | None) -> "Adapter":
         """Clone the model, and give ``seed`` to each of its parts whose own seed is None."""
-        model = clone(self.model)
+        model = self._clone()
         params = {} if seed is None else model.get_params()
         seeds = [name for name in params if name.rpartition("__")[2] == "random_state"]
         return type(self)(model.set_params(**{n: seed for n in seeds if params[n] is None}))
@@ -80,24 +103,34 @@ class Adapter:
         if request.train.offset is not None and not self.takes("offset"):
             raise ValueError(
                 f"{self.name} takes no offset on its logits, so it cannot be the main model "
-                "here. Use ReweightClassifier, which needs only sample_weight, or a main model "
-                "that takes one: OffsetLogisticRegression, BertNLI, XGBClassifier, LGBMClassifier "
-                "or a skorch NeuralNetClassifier."
+                "here. Use SubtractBiasClassifier, which needs only probabilities; "
+                "ReweightClassifier, which needs only sample_weight; or a main model that takes "
+                "an offset: OffsetLogisticRegression, BertNLI, XGBClassifier, LGBMClassifier or a "
+                "skorch NeuralNetClassifier."
             )
         if request.train.weight is not None and not self.takes("sample_weight"):
             raise ValueError(
                 f"{self.name}.fit takes no sample_weight, or holds a model that takes none, "
-                "and the rows' weights would be lost. Use a classifier that takes them."
+                "and the rows' weights would be lost. Use a classifier that takes them. With no "
+                "weights of your own, SubtractBiasClassifier needs none."
             )
         for name in self._arguments(request).keys() & without_aliases(self.model, request.params):
             raise ValueError(f"{name} cannot be passed to {self.name}.fit: the algorithm sets it.")
+        if "soft_targets" in request.train.columns:
+            for name, value in self.model.get_params().items():
+                if "__" in name and value and name.rpartition("__")[2] in _NO_CLASS_WEIGHTS:
+                    raise ValueError(
+                        f"With soft targets, {name} would weigh the wrong rows. Leave it unset, "
+                        'and pass sample_weight=compute_sample_weight("balanced", y) to fit.'
+                    )
         if hasattr(self.model, "_check_before_fit"):
             self.model._check_before_fit(request.train, request.validation)
 
     def fit(self, request: Request) -> Any:
         """Fit the model in place, and return it. ``check`` has passed."""
         request = replace(request, params=without_aliases(self.model, request.params))
-        request = self._with_hard_targets(request)
+        if "soft_targets" in request.train.columns and not self.takes_objectives:
+            return self._fit_soft_targets(request)
         if self.encodes_labels:
             classes = np.unique(request.train.y)
             request = request.with_rows(
@@ -112,10 +145,34 @@ class Adapter:
             return trained_on
         return np.asarray(getattr(self.model, "classes_", trained_on))
 
+    def class_weights(self, rows: Rows) -> np.ndarray:
+        """What the model's own settings would multiply each row's weight by."""
+        settings = self.model.get_params(deep=False)
+        classes, codes = np.unique(rows.y, return_inverse=True)
+        chosen = "balanced" if settings.get("is_unbalance") else settings.get("class_weight")
+        chosen = "balanced" if chosen == "balanced_subsample" else chosen
+        by_class = compute_class_weight(
+            chosen, classes=classes, y=rows.y, sample_weight=rows.weight
+        )
+        if len(classes) == 2:
+            by_class[1] *= settings.get("scale_pos_weight") or 1
+        return by_class[codes]
+
+    def predict_proba(self, X: Any) -> Any:
+        self._check_columns(X)
+        return self.model.predict_proba(X)
+
     def predict(self, X: Any, classes: np.ndarray) -> np.ndarray:
+        self._check_columns(X)
         predicted = np.asarray(self.model.predict(X))
         encoded = self.last.encodes_labels
         return classes[predicted.astype(int) if encoded else encode_labels(predicted, classes)]
+
+    def _clone(self) -> Any:
+        return clone(self.model)
+
+    def _check_columns(self, X: Any) -> None:
+        """Refuse columns that the fitted model would mistake for those that it knows."""
 
     def _check_objective(self, request: Request) -> None:
         if request.objective is not None:
@@ -137,15 +194,12 @@ class Adapter:
             given |= {"sample_weight_val": rows.weight, "offset_val": rows.offset}
         return {name: value for name, value in given.items() if value is not None}
 
-    def _with_hard_targets(self, request: Request) -> Request:
-        """Soft cross-entropy is ordinary training on each row once for each class, with weights."""
-        if "soft_targets" not in request.train.columns:
-            return request
-        classes = np.unique(request.train.y)
-
-        def repeated(rows: Rows) -> Rows:
-            weight = rows.columns["soft_targets"] * rows.weight_or_ones()[:, None]
-            X = rows.take(np.repeat(np.arange(len(rows.y)), len(classes))).X
-            return Rows(X, np.tile(classes, len(rows.y)), weight.ravel())
-
-        return request.with_rows(repeated)
+    def _fit_soft_targets(self, request: Request) -> Any:
+        """Class weights go by each row's true label, so they are applied before it is repeated."""
+        train, settings = request.train, self.model.get_params(deep=False)
+        train = replace(train, weight=train.weight_or_ones() * self.class_weights(train))
+        own = {name: settings[name] for name in _NO_CLASS_WEIGHTS if settings.get(name)}
+        self.model.set_params(**{name: _NO_CLASS_WEIGHTS[name] for name in own})
+        repeat = partial(as_weighted_rows, classes=np.unique(train.y), seed=request.seed or 0)
+        self.fit(replace(request, train=train).with_rows(repeat))
+        return self.model.set_params(**own)

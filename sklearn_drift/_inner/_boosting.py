@@ -16,6 +16,7 @@ FIRST_ROW = np.array([0])
 
 class BoosterAdapter(Adapter):
     _validation_weights: str  # the name of that argument of fit
+    _margin_arguments: tuple[str, str]  # for the training rows, and for the validation rows
 
     def takes(self, argument: str) -> bool:
         return True
@@ -27,7 +28,7 @@ class BoosterAdapter(Adapter):
         for name in self._unsupported():
             raise ValueError(
                 f"{self.name} cannot take an offset with {name}={self.model.get_params()[name]!r}. "
-                "Leave that at its default, or use ReweightClassifier."
+                "Leave that at its default, or use ReweightClassifier or SubtractBiasClassifier."
             )
         if request.params.keys() & {"eval_set", "eval_X"}:
             raise ValueError(
@@ -41,14 +42,26 @@ class BoosterAdapter(Adapter):
             given[self._validation_weights] = None if rows.weight is None else [rows.weight]
         return {name: value for name, value in given.items() if value is not None}
 
+    def _margins(self, request: Request, intercept: Any) -> dict[str, Any]:
+        """The offsets on top of the intercept or, if the user gave one, of their own margin."""
+        of_train, of_validation = self._margin_arguments
+        margins: Any = {of_train: _margin(request.train, intercept, request.params.get(of_train))}
+        if request.validation is not None:
+            own, *_ = request.params.get(of_validation) or [None]
+            margins[of_validation] = [_margin(request.validation, intercept, own)]
+        return margins
+
     def _unsupported(self) -> list[str]:
         """The settings under which the raw score is not a logit that can be offset."""
         raise NotImplementedError
 
 
-def margin(rows: Rows, intercept: Any) -> np.ndarray:
+def _margin(rows: Rows, intercept: Any, own: Any) -> np.ndarray:
     """Each row starts from one log-odds or from a logit for each class, as the intercept does."""
     assert rows.offset is not None
     if np.size(intercept) == 1:
-        return rows.offset[:, 1] - rows.offset[:, 0] + intercept
-    return rows.offset - rows.offset.mean(axis=1, keepdims=True) + intercept
+        offset = rows.offset[:, 1] - rows.offset[:, 0]
+    else:
+        offset = rows.offset - rows.offset.mean(axis=1, keepdims=True)
+    # LightGBM also takes the classes' margins end to end.
+    return offset + (intercept if own is None else np.reshape(own, offset.shape, order="F"))

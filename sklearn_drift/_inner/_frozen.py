@@ -12,6 +12,9 @@ class FrozenAdapter(Adapter):
     def cloned(self, seed: int | None) -> Adapter:
         return self
 
+    def _check_columns(self, X: Any) -> None:
+        Adapter.of(self.model.estimator)._check_columns(X)
+
     def check(self, request: Request) -> None:
         """Nothing is fitted, so nothing can fail."""
 

@@ -1,36 +1,58 @@
 """LightGBM, which takes an offset as ``init_score``."""
 
 import warnings
+from typing import Any
 
 import numpy as np
 from sklearn import clone
 
-from .._validation import take_rows
+from .._validation import column_names, take_rows
 from ._adapter import Request
-from ._boosting import FIRST_ROW, BoosterAdapter, margin
+from ._boosting import FIRST_ROW, BoosterAdapter
+
+_OBJECTIVES = (None, "binary", "multiclass", "softmax")
+# Under each of a setting's names, the values with which it can take an offset.
+_SUPPORTED: dict[str, tuple[Any, ...]] = {
+    **dict.fromkeys(["objective", "objective_type", "app", "application", "loss"], _OBJECTIVES),
+    **dict.fromkeys(["boosting_type", "boosting", "boost"], (None, "gbdt", "gbrt", "goss")),
+    **dict.fromkeys(["linear_tree", "linear_trees"], (None, False, "false", "-")),
+    "sigmoid": (None, 1, "1"),
+}
 
 
 class LightGBMAdapter(BoosterAdapter):
     serves = (("lightgbm", "LGBMClassifier"),)
     _validation_weights = "eval_sample_weight"
+    _margin_arguments = "init_score", "eval_init_score"
+
+    def check(self, request: Request) -> None:
+        super().check(request)
+        if request.train.offset is not None and request.params.get("init_model") is not None:
+            raise ValueError(
+                "With init_model, LightGBM discards the offsets. Train from the start, or use "
+                "ReweightClassifier or SubtractBiasClassifier."
+            )
 
     def _unsupported(self) -> list[str]:
-        params = self.model.get_params()
-        settings = {
-            "objective": params["objective"] not in (None, "binary", "multiclass", "softmax"),
-            "boosting_type": params["boosting_type"] in ("rf", "random_forest"),
-            "linear_tree": params.get("linear_tree", False),
-            "sigmoid": params.get("sigmoid", 1) != 1,
+        params = {
+            n: v.lower() if isinstance(v, str) else v for n, v in self.model.get_params().items()
         }
-        return [name for name, unsupported in settings.items() if unsupported]
+        return [name for name, values in _SUPPORTED.items() if params.get(name) not in values]
+
+    def _check_columns(self, X: Any) -> None:
+        known = self.model.feature_name_
+        for position, name in enumerate(str(n).replace(" ", "_") for n in column_names(X) or ()):
+            if name in known and known.index(name) != position:
+                raise ValueError(
+                    f"LightGBM reads columns by position, and {name!r} has moved since it was "
+                    f"fitted. Pass the columns {known!r:.300}, in that order."
+                )
 
     def _fit(self, request: Request) -> None:
         train, params = request.train, {**request.params, **self._arguments(request)}
         if train.offset is not None:
             intercept = self._intercept(request)
-            params["init_score"] = margin(train, intercept)
-            if request.validation is not None:
-                params["eval_init_score"] = [margin(request.validation, intercept)]
+            params |= self._margins(request, intercept)
         with warnings.catch_warnings():
             # LightGBM 4.7 prefers eval_X and eval_y, but does not encode the labels in eval_y.
             warnings.filterwarnings("ignore", "The argument 'eval_set' is deprecated")
@@ -42,7 +64,8 @@ class LightGBMAdapter(BoosterAdapter):
         names, train = self.model.get_params(), request.train
         no_stopping = dict.fromkeys(n for n in names if n.startswith(("early_stop", "n_iter_no")))
         probe = clone(self.model).set_params(n_estimators=1, learning_rate=1e-20, **no_stopping)
-        probe.fit(train.X, train.y, sample_weight=train.weight)
+        own_margin = request.params.get("init_score")  # with one, LightGBM fits no intercept
+        probe.fit(train.X, train.y, sample_weight=train.weight, init_score=own_margin)
         return np.ravel(probe.predict(take_rows(train.X, FIRST_ROW), raw_score=True))
 
     def _add_to_first_trees(self, intercept: np.ndarray) -> None:

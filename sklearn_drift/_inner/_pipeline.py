@@ -1,12 +1,15 @@
 """A Pipeline, whose last step takes the request with no need for metadata requests."""
 
+import traceback
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
+from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
 
+from .._base import stand_in
 from ._adapter import Adapter, Request
 from ._routing import add_requests_of, requested, routing_is_on
 
@@ -49,9 +52,15 @@ class PipelineAdapter(Adapter):
             routed = {name: value for name, value in params.items() if name.startswith(steps)}
         rest = self._for_last_step({name: params[name] for name in params.keys() - routed.keys()})
         name, last = pipeline.steps[-1]
-        stand_in = _LastStep(pipeline, last, replace(request, params=rest))
-        pipeline.steps = [*pipeline.steps[:-1], (name, stand_in)]
+        waiting = _LastStep(pipeline, last, replace(request, params=rest))
+        pipeline.steps = [*pipeline.steps[:-1], (name, waiting)]
         pipeline.fit(train.X, train.y, **routed)
+        return pipeline
+
+    def _clone(self) -> Any:
+        *earlier, (name, last) = self.model.steps
+        pipeline = clone(stand_in(self.model, steps=[*earlier, (name, "passthrough")]))
+        pipeline.steps[-1] = name, Adapter.of(last).cloned(None).model
         return pipeline
 
     def _for_last_step(self, params: Any) -> dict[str, Any]:
@@ -80,3 +89,22 @@ class _LastStep(BaseEstimator):
 
     def get_metadata_routing(self) -> MetadataRequest:
         return add_requests_of(self.last, MetadataRequest(owner=type(self.last).__name__))
+
+
+def check_outer_pipelines() -> None:
+    """Refuse an ``X_val`` that a Pipeline around the estimator has routed past its transformers.
+
+    Nothing in the arguments of ``fit`` shows that, so the Pipeline is found among its callers.
+    """
+    for frame, _ in traceback.walk_stack(None) if routing_is_on() else ():
+        caller = frame.f_locals.get("self") if frame.f_code.co_name == "fit" else None
+        if (
+            isinstance(caller, Pipeline)
+            and "X_val" in frame.f_locals.get("params", ())
+            and "X_val" not in (caller.transform_input or ())
+            and any(step not in (None, "passthrough") for _, step in caller.steps[:-1])
+        ):
+            raise ValueError(
+                "X_val would skip the transformers of the Pipeline around this estimator. Give "
+                'that Pipeline transform_input=["X_val"].'
+            )

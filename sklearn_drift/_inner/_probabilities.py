@@ -23,16 +23,34 @@ def predict_aligned(
     A class that the model never saw gets its frequency. If the model knows all of ``classes`` and
     more, as a frozen one may, the others are left out.
     """
-    labels = Adapter.of(fitted).labels(classes if trained_on is None else trained_on)
+    adapter = Adapter.of(fitted)
+    labels = adapter.labels(classes if trained_on is None else trained_on)
     wanted = np.ones(len(labels), dtype=bool)
     if set(classes.tolist()) < set(labels.tolist()):
         wanted = np.isin(labels, classes)
-    known = encode_labels(labels[wanted], classes, "The bias model")
+    if not set(labels[wanted].tolist()) <= set(classes.tolist()):
+        raise other_labels("bias", labels, classes)
+    known = encode_labels(labels[wanted], classes)
     proba = np.tile(frequencies, (n_rows(X), 1))
     if len(proba):
-        predicted = check_probabilities(fitted.predict_proba(X), labels, "The bias model's output")
+        predicted = adapter.predict_proba(X)
+        predicted = check_probabilities(predicted, labels, "The bias model's output")
         proba[:, known] = floor(predicted[:, wanted]) * frequencies[known].sum()
     return floor(proba)
+
+
+def other_labels(role: str, labels: np.ndarray, classes: np.ndarray) -> ValueError:
+    """The error for a frozen model that was fitted on other labels than those of ``y``."""
+    remedy = "Give y the labels that the model has."
+    if classes.tolist() == list(range(len(labels))):
+        remedy += (
+            " If it has them, a wrapper such as cross_val_predict, VotingClassifier or "
+            "StackingClassifier has encoded it as 0, 1, 2, ...: encode y yourself, with "
+            "LabelEncoder, before fitting the frozen model."
+        )
+    strays = [label for label in labels.tolist() if label not in classes.tolist()]
+    found = f"has the label {strays[0]!r}, which is not among" if strays else "lacks some of"
+    return ValueError(f"The {role} model {found} the classes {classes.tolist()}. {remedy}")
 
 
 def check_probabilities(proba: Any, classes: np.ndarray, name: str) -> np.ndarray:

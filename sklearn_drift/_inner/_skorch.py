@@ -1,5 +1,11 @@
 """A user's own skorch ``NeuralNetClassifier``."""
 
+from copy import copy
+from typing import Any
+
+from sklearn import clone
+
+from .._base import stand_in
 from ._adapter import Adapter, Request
 
 
@@ -15,6 +21,17 @@ class SkorchAdapter(Adapter):
 
     def cloned(self, seed: int | None) -> Adapter:
         return super().cloned(None)  # it has no random_state, and takes the request's seed
+
+    def _clone(self) -> Any:
+        net, callbacks = clone(stand_in(self.model, callbacks=None)), self.model.callbacks
+        try:
+            net.callbacks = clone(callbacks, safe=False)
+        except (TypeError, RuntimeError):  # a TensorBoard or W&B writer, which clones then share
+            net.callbacks = [
+                (each[0], copy(each[1])) if isinstance(each, tuple) else copy(each)
+                for each in callbacks
+            ]
+        return net
 
     def check(self, request: Request) -> None:
         from ..neural.training import check_stock_net

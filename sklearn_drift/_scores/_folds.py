@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from scipy.stats.contingency import chi2_contingency, crosstab
 from sklearn.model_selection import KFold, StratifiedGroupKFold, StratifiedKFold, check_cv
 from sklearn.utils.parallel import Parallel, delayed
 
@@ -14,6 +15,18 @@ from .._rows import Rows
 from .._validation import check_count, take_rows
 
 Splits = list[tuple[np.ndarray, np.ndarray]]
+
+# Smaller groups are a patient's visits or a text's copies, and not sites.
+_SMALLEST_SITE = 10
+
+
+def may_be_sites(groups: np.ndarray, y: np.ndarray) -> bool:
+    """Whether the groups are large, each hold several labels, and differ in their mix of them."""
+    if len(y) < _SMALLEST_SITE * len(np.unique(groups)):
+        return False
+    counts = crosstab(groups, y).count
+    in_mixed_groups = counts[(counts > 0).sum(axis=1) > 1].sum()
+    return in_mixed_groups > len(y) / 4 and chi2_contingency(counts).pvalue < 0.05
 
 
 def make_splits(cv: Any, rows: Rows, groups: Any, seed: int) -> Splits:

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.utils.multiclass import check_classification_targets
 
 from .._inner import check_probabilities
-from .._validation import check_labels, check_same_length, n_rows
+from .._validation import as_labels, check_labels, check_same_length, n_rows, warn_of_unknown_labels
 
 
 def check_gold(y: Any, name: str) -> np.ndarray:
@@ -16,9 +17,21 @@ def check_gold(y: Any, name: str) -> np.ndarray:
 
 
 def check_predictions(y_true: Any, y_pred: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Return both as arrays, and say so if they are not labelled alike."""
+    y_true, y_pred = check_label_types(y_true, y_pred)
+    gold, predicted = set(distinct(y_true)), set(distinct(y_pred))
+    if len(gold) > 1 and gold.isdisjoint(predicted):
+        raise unmatched(y_true, y_pred)
+    if predicted - gold and len(gold) > 1:  # else the model may just never choose some class
+        warn_of_unknown_labels(y_true, distinct(y_pred))
+    return y_true, y_pred
+
+
+def check_label_types(y_true: Any, y_pred: Any) -> tuple[np.ndarray, np.ndarray]:
     """Return both as arrays, if both hold names or both hold numbers."""
     y_true = check_gold(y_true, "y_true")
-    y_pred = check_labels(y_pred, len(y_true), "y_pred", "y_true")
+    y_pred = as_labels(y_pred, len(y_true), "y_pred", "y_true")
+    check_classification_targets(y_pred)
     if isinstance(y_true[0], str) != isinstance(y_pred[0], str):
         raise unmatched(y_true, y_pred)
     return y_true, y_pred
@@ -35,8 +48,8 @@ def distinct(labels: np.ndarray) -> list[Any]:
     return sorted(set(labels.tolist()))
 
 
-def check_groups(groups: Any, n_samples: int, name: str) -> np.ndarray:
-    check_same_length(n_samples, groups, name, "y_true")
+def check_groups(groups: Any, n_samples: int, name: str, of: str = "y_true") -> np.ndarray:
+    check_same_length(n_samples, groups, name, of)
     groups = np.asarray(groups, dtype=object)
     if groups.shape[1:] not in [(), (1,)]:
         raise ValueError(f"{name} must hold one value a row, but has shape {groups.shape}.")
@@ -47,7 +60,7 @@ def check_groups(groups: Any, n_samples: int, name: str) -> np.ndarray:
 
 
 def check_column_labels(labels: Any, name: str) -> np.ndarray:
-    labels = check_labels(labels, n_rows(labels), name)
+    labels = as_labels(labels, n_rows(labels), name, "X")
     if len(distinct(labels)) != len(labels):
         raise ValueError(f"{name} must name each column once, but is {labels.tolist()}.")
     return labels

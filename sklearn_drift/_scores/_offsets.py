@@ -1,25 +1,37 @@
 """The bias step as a transformer, and the ways in which the rest of the library takes it."""
 
 import warnings
+from functools import partial
+from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy.special import entr
+import pandas as pd
 from sklearn.base import TransformerMixin
 from sklearn.utils import Tags, get_tags
-from sklearn.utils.validation import check_is_fitted, check_memory
+from sklearn.utils.validation import check_is_fitted
 
 from .._base import Estimator, all_or_nothing
+from .._cache import remembered
 from .._inner import Adapter, Request, check_probabilities, floor, predict_aligned
 from .._rows import Rows
-from .._validation import check_classes, check_number, check_same_length, draw_seed, encode_labels
+from .._validation import (
+    check_classes,
+    check_number,
+    column_names,
+    draw_seed,
+    in_order,
+)
 from ..exceptions import BiasModelWarning
-from ._folds import fit_and_score, make_splits
+from ._folds import fit_and_score, make_splits, may_be_sites
+from ._labels import check_groups
+from ._priors import implied_prior, is_worse_than_none, log_losses
 from ._sources import bias_input, check_bias, is_precomputed
 
 # Shares of the labels' entropy that the bias model's log loss is compared with.
 _NEARLY_ALL_EXPLAINED = 0.05
-_NOTHING_EXPLAINED = 0.999
+NOTHING_EXPLAINED = 0.999
+_SITES_SEEN = 0.005
 
 
 class BiasOffsets(TransformerMixin, Estimator):
@@ -58,6 +70,8 @@ class BiasOffsets(TransformerMixin, Estimator):
     __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True}
 
     _saw_x_bias = False
+    _is_worse_than_none = False
+    _columns: list[Any] | None = None
 
     def __init__(
         self,
@@ -82,15 +96,16 @@ class BiasOffsets(TransformerMixin, Estimator):
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
-        """Fit the bias model. Rows of one group stay in one fold of ``cv``."""
+        """Fit the bias model. ``groups`` is as in :meth:`ResidualFitClassifier.fit`."""
         check_number(self.strength, "strength", 0)
         rows = Rows.checked(X, y, sample_weight)
         self.classes_ = check_classes(rows.y)
         self._frequencies = rows.frequencies(self.classes_)
         self.bias_, self.bias_proba_ = self._score(rows, groups, self.classes_, refit=True)
-        mean = np.average(self.bias_proba_, axis=0, weights=rows.weight)
-        self._mean_bias = mean if self.keep_prior else None
-        self._warn_of_useless_bias(rows)
+        self._columns = None if is_precomputed(self.bias) else column_names(X)
+        prior = implied_prior(rows, self.bias_proba_, self.classes_)
+        self._mean_bias = prior if self.keep_prior else None
+        self._judge_bias(rows)
         return self
 
     def fit_transform(
@@ -98,12 +113,12 @@ class BiasOffsets(TransformerMixin, Estimator):
     ) -> np.ndarray:
         """Fit, and return the cross-fitted offsets, of shape ``(n_samples, n_classes)``."""
         self.fit(X, y, sample_weight, groups=groups)
-        return self.strength * np.log(keeping_prior(self, self.bias_proba_))
+        return self.strength * np.log(as_applied(self, self.bias_proba_))
 
     def transform(self, X: Any) -> np.ndarray:
         """Return the offsets of new rows, from the bias model that saw all training rows."""
         check_is_fitted(self)
-        return self.strength * np.log(keeping_prior(self, self._predict(X)))
+        return self.strength * np.log(as_applied(self, self._predict(X)))
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return the label of each column, as text."""
@@ -116,26 +131,39 @@ class BiasOffsets(TransformerMixin, Estimator):
         return self.bias_.n_features_in_
 
     def _predict(self, X: Any) -> np.ndarray:
+        X = in_order(X, self._columns)
         return _probabilities(self.bias_, X, self.classes_, self._frequencies)
 
     def _score(
         self, rows: Rows, groups: Any, classes: np.ndarray, refit: bool
     ) -> tuple[Any, np.ndarray]:
         if groups is not None:
-            check_same_length(len(rows.y), groups, "groups")
+            groups = pd.factorize(check_groups(groups, len(rows.y), "groups", "X"), sort=True)[0]
         bias, seed = check_bias(self.bias), draw_seed(self.random_state) or 0
         if is_precomputed(bias) or not Adapter.of(bias).trains:
             return bias, _probabilities(bias, rows.X, classes, rows.frequencies(classes))
-        adapter = Adapter.of(bias).cloned(seed)
+        adapter, rows = Adapter.of(bias).cloned(seed), rows.at_full_weight()
         adapter.check(Request(rows))
-        splits = None if self.cv is None else make_splits(self.cv, rows, groups, seed)
-        cached = check_memory(self.memory).cache(fit_and_score, ignore=["n_jobs", "verbose"])
-        return cached(adapter.model, rows, splits, seed, refit, self.n_jobs, self.verbose)
 
-    def _warn_of_useless_bias(self, train: Rows) -> None:
-        gold = np.arange(len(train.y)), encode_labels(train.y, self.classes_)
-        loss = -np.average(np.log(self.bias_proba_[gold]), weights=train.weight)
-        baseline = entr(self._frequencies).sum()
+        def cross_fit(cv: Any, groups: Any, refit: bool) -> tuple[Any, np.ndarray]:
+            job = rows, None if cv is None else make_splits(cv, rows, groups, seed), seed, refit
+            compute = partial(fit_and_score, adapter.model, *job, self.n_jobs, self.verbose)
+            return remembered(self.memory, adapter.model, job, compute)
+
+        if self.cv is None or groups is None or not may_be_sites(groups, rows.y):
+            return cross_fit(self.cv, groups, refit)
+        # A model of the sites learns, from all the others, the opposite of the one that it lacks.
+        fitted, within = cross_fit(self.cv if isinstance(self.cv, Integral) else 5, None, refit)
+        _, across = cross_fit(self.cv, groups, False)
+        loss_within, baseline = log_losses(rows, within, classes)
+        sees_sites = loss_within < log_losses(rows, across, classes)[0] - _SITES_SEEN * baseline
+        return fitted, within if sees_sites else across
+
+    def _judge_bias(self, train: Rows) -> None:
+        strength = min(self.strength, 1) or 1  # more than 1 is the user's own choice to overshoot
+        scores = train, self.bias_proba_, self.classes_
+        self._is_worse_than_none = is_worse_than_none(*scores, strength)
+        loss, baseline = log_losses(*scores)
         figures = f"(log loss {loss:.3f}, against {baseline:.3f} for the class frequencies)"
         if loss < _NEARLY_ALL_EXPLAINED * baseline:
             message = (
@@ -143,11 +171,13 @@ class BiasOffsets(TransformerMixin, Estimator):
                 "main model to learn. Check that it sees only the shortcut, and that it has not "
                 "memorised the rows, as it can with cv=None."
             )
-        elif loss >= _NOTHING_EXPLAINED * baseline:
+        elif loss >= NOTHING_EXPLAINED * baseline:
+            effect = "it is not used" if self._is_worse_than_none else "it may remove nothing"
             message = (
-                f"The bias model does no better than the class frequencies {figures}, so no "
-                "shortcut is removed. There may be none; or the bias model is overconfident; or "
-                "the folds are grouped by the shortcut itself."
+                f"The bias model does no better than the class frequencies {figures}, so {effect}. "
+                "There may be no shortcut. Or the bias model is overconfident: regularise it, or "
+                "wrap it in CalibratedClassifierCV. Or each fold of cv holds its own values of the "
+                "shortcut: pass cv=5, and no groups."
             )
         else:
             return
@@ -192,9 +222,16 @@ def held_out_proba(
     return step._score(rows, groups, classes, refit=False)[1]
 
 
-def keeping_prior(step: BiasOffsets, proba: np.ndarray) -> np.ndarray:
-    """With ``keep_prior``, divide out the mean prediction, leaving what the shortcut says."""
-    return proba if step._mean_bias is None else floor(proba / step._mean_bias)
+def if_of_use(step: BiasOffsets, proba: np.ndarray) -> np.ndarray:
+    """The probabilities; or the class frequencies, if the bias model is worse than those."""
+    return floor(np.tile(step._frequencies, (len(proba), 1))) if step._is_worse_than_none else proba
+
+
+def as_applied(step: BiasOffsets, proba: np.ndarray) -> np.ndarray:
+    """With ``keep_prior``, divide out the bias model's prior, leaving what the shortcut says."""
+    if step._mean_bias is None:
+        return if_of_use(step, proba)
+    return floor(np.ones_like(proba) if step._is_worse_than_none else proba / step._mean_bias)
 
 
 def step_from_format_1(step: BiasOffsets, state: dict[str, Any]) -> BiasOffsets:

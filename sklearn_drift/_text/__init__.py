@@ -1,5 +1,14 @@
 """The forms of ``X`` that hold text, its words, and their vectors."""
 
-from ._pairs import MAX_CHARACTERS, PAIR_COLUMNS, as_form, as_pairs, as_texts, text_columns
+from ._pairs import (
+    MAX_CHARACTERS,
+    PAIR_COLUMNS,
+    as_form,
+    as_pairs,
+    as_texts,
+    text_columns,
+    with_texts,
+)
+from ._terms import Terms, distinct_terms, is_open, stem
 from ._vectors import SharesEmbeddingsMixin, check_embeddings, load_vectors
-from ._words import straighten_apostrophes, token_pattern, tokenize, words_of
+from ._words import straighten_apostrophes, token_pattern, tokenize, tokenize_to_match, words_of

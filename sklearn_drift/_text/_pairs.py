@@ -6,12 +6,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from scipy.sparse import issparse
 
 from .._validation import column_names
 
 MAX_CHARACTERS = 1_000_000
-PAIR_COLUMNS = (("premise", "hypothesis"), ("sentence1", "sentence2"), ("evidence", "claim"))
+PAIR_COLUMNS = (
+    ("premise", "hypothesis"),
+    ("sentence1", "sentence2"),
+    ("evidence", "claim"),
+    ("text", "text_pair"),
+)
 
 _PAIR_FORM = '[("a premise", "a hypothesis"), ...]'
 _FORMS = f'Pass pairs as {_PAIR_FORM} or single texts as ["a text", ...], even for one row.'
@@ -56,7 +62,7 @@ def as_form(X: Any, n_columns: int, demand: str) -> np.ndarray:
 def text_columns(names: Sequence[Any]) -> list[Any]:
     """Choose, among a frame's columns, the premise and the hypothesis, or the single text."""
     folded = [str(name).strip().lower() for name in names]
-    half_a_pair = any(name in folded for pair in PAIR_COLUMNS for name in pair)
+    half_a_pair = any(name in folded for pair in PAIR_COLUMNS for name in {*pair} - {"text"})
     for wanted in PAIR_COLUMNS if half_a_pair else [("text",)]:
         if set(wanted) <= set(folded):
             for name in wanted:
@@ -73,6 +79,23 @@ def text_columns(names: Sequence[Any]) -> list[Any]:
         f"({known}), and single texts in a column named 'text'. Rename yours, as in "
         f"X.rename(columns={{{first!r}: 'premise', {second!r}: 'hypothesis'}})."
     )
+
+
+def with_texts(X: Any, name: Any, texts: list[str]) -> Any:
+    """A copy of the frame ``X``, of the same library, with other texts in one column."""
+    names = column_names(X) or []
+    if isinstance(X, pd.DataFrame):
+        dtype = str if isinstance(X[name].dtype, pd.CategoricalDtype) else X[name].dtype
+        X = X.copy()
+        X[name] = pd.Series(texts, index=X.index, dtype=dtype)
+        return X
+    if isinstance(X, pa.Table | pa.RecordBatch):
+        return X.set_column(names.index(name), name, pa.array(texts, pa.string()))
+    if hasattr(X, "with_columns"):
+        import polars as pl
+
+        return X.with_columns(pl.Series(name, texts, pl.String))
+    return X.remove_columns(name).add_column(name, texts).select_columns(names)  # Hugging Face's
 
 
 def _columns(X: Any) -> dict[Any, list[Any]]:

@@ -27,6 +27,9 @@ class SharesEmbeddingsMixin:
 
     embeddings: Any
 
+    def _pretrained_source(self) -> Any:
+        return DEFAULT_MODEL if self.embeddings is None else self.embeddings
+
     def __sklearn_clone__(self) -> Self:
         if not isinstance(self.embeddings, Mapping):
             return super().__sklearn_clone__()  # type: ignore[misc]

@@ -4,6 +4,7 @@ import functools
 import itertools
 import re
 import unicodedata
+from collections.abc import Callable
 from operator import methodcaller
 
 # A methodcaller, unlike a function of ours, can be held by a model that is pickled.
@@ -11,6 +12,8 @@ straighten_apostrophes = methodcaller("replace", "\N{RIGHT SINGLE QUOTATION MARK
 
 # Hiragana and Chinese characters are written without spaces, so each is a token.
 _UNSPACED = r"\u3040-\u309f\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
+# Thai, Lao, Myanmar and Khmer have no spaces either, but word vectors list their whole words.
+_CLAUSES = r"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
 
 
 def tokenize(text: str) -> list[str]:
@@ -22,20 +25,27 @@ def tokenize(text: str) -> list[str]:
     return token_pattern().findall(straighten_apostrophes(text.lower()))
 
 
-def words_of(text: str) -> list[str]:
+def tokenize_to_match(text: str) -> list[str]:
+    """Tokens for finding one text in another: in one Unicode form, and a Thai clause by letter."""
+    text = unicodedata.normalize("NFKC", straighten_apostrophes(text)).casefold()
+    return token_pattern(by_letter=True).findall(text)
+
+
+def words_of(text: str, split: Callable[[str], list[str]] = tokenize) -> list[str]:
     """Return the tokens of ``text`` that are not punctuation or symbols."""
-    return [token for token in tokenize(text) if len(token) > 1 or token.isalnum()]
+    return [token for token in split(text) if len(token) > 1 or token.isalnum()]
 
 
 @functools.cache
-def token_pattern() -> re.Pattern[str]:
+def token_pattern(by_letter: bool = False) -> re.Pattern[str]:
     """Match one token of a lower-case text."""
+    unspaced, marks = _UNSPACED + _CLAUSES * by_letter, _combining_marks()
     alternatives = (
         r"[a-z]+(?=n't\b)|n't\b|can(?=not\b)",
         r"'(?:s|re|ve|ll|d|m)\b",
         r"\d+(?:[.,]\d+)+",
-        rf"[^\W_{_UNSPACED}](?:[^\W_{_UNSPACED}]+|[{_combining_marks()}])*+",
-        r"\S",
+        rf"[^\W_{unspaced}](?:[^\W_{unspaced}]+|[{marks}])*+",
+        rf"[{_CLAUSES}][{marks}]*+|\S" if by_letter else r"\S",
     )
     return re.compile("|".join(alternatives))
 

@@ -6,6 +6,7 @@ from ._learned_mixin import LearnedMixinClassifier
 from ._remove import RemoveBiasedClassifier
 from ._residual import ResidualFitClassifier
 from ._reweight import ReweightClassifier
+from ._subtract import SubtractBiasClassifier
 
 __all__ = [
     "ConfidenceRegularizedClassifier",
@@ -13,4 +14,5 @@ __all__ = [
     "RemoveBiasedClassifier",
     "ResidualFitClassifier",
     "ReweightClassifier",
+    "SubtractBiasClassifier",
 ]

@@ -6,39 +6,52 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin, MetaEstimatorMixin
-from sklearn.metrics import accuracy_score
+from sklearn.base import MetaEstimatorMixin
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._base import Estimator, all_or_nothing
-from .._inner import Adapter, Request, add_requests_of
+from .._base import Classifier, all_or_nothing, stand_in
+from .._inner import Adapter, Request, add_requests_of, check_outer_pipelines
 from .._rows import Rows
-from .._scores import BiasOffsets, bias_proba, fit_bias, keeping_prior, step_from_format_1
+from .._scores import BiasOffsets, as_applied, bias_proba, fit_bias, if_of_use, step_from_format_1
 from .._validation import (
     check_classes,
-    check_labels,
     check_same_length,
     check_validation_labels,
+    column_names,
     draw_seed,
     encode_labels,
+    in_order,
     n_rows,
+    take_rows,
 )
+from ..bias import sees_only_a_shortcut
+from ._collapse import warn_of_collapse
 
 
 @dataclass(frozen=True)
 class Scored:
-    """Rows with the bias model's probabilities, after ``keep_prior``."""
+    """Rows with the bias model's probabilities: ``proba`` after ``keep_prior``, ``raw`` before."""
 
     rows: Rows
     proba: np.ndarray
     codes: np.ndarray
+    raw: np.ndarray
 
     @property
     def gold_proba(self) -> np.ndarray:
         return self.proba[np.arange(len(self.codes)), self.codes]
+
+
+def _check_role(main: Adapter) -> None:
+    kind = get_tags(main.model).estimator_type if hasattr(main.model, "__sklearn_tags__") else None
+    if kind not in (None, "classifier"):
+        raise ValueError(f"The main model must be a classifier, and {main.name} is a {kind}.")
+    if sees_only_a_shortcut(main.model):
+        message = f"The main model, {main.name}, is a bias model: it sees only a shortcut."
+        warnings.warn(f"{message} Are bias and main the wrong way round?", stacklevel=5)
 
 
 def _main_has_probabilities(self: "DebiasingClassifier") -> bool:
@@ -46,7 +59,7 @@ def _main_has_probabilities(self: "DebiasingClassifier") -> bool:
     return main is None or hasattr(main, "predict_proba")
 
 
-class DebiasingClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator, metaclass=ABCMeta):
+class DebiasingClassifier(MetaEstimatorMixin, Classifier, metaclass=ABCMeta):
     """Base of the algorithms. A subclass turns scored rows into the rows and objective to fit."""
 
     # These exist only to be used here, so a search or Pipeline hands them over unasked.
@@ -60,6 +73,8 @@ class DebiasingClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator, metacl
 
     # What _debias adds to the rows, so that a main model that cannot take it is refused early.
     _adds: ClassVar[tuple[str, ...]] = ()
+    _takes_frozen: ClassVar = False
+    _columns: list[Any] | None = None
 
     def __init__(
         self,
@@ -86,6 +101,9 @@ class DebiasingClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator, metacl
     def _check_settings(self, main: Adapter) -> None:
         """Refuse a parameter, or a main model, that this algorithm cannot work with."""
 
+    def _check_rows(self, train: Rows) -> None:
+        """Refuse training rows that do not suit the settings."""
+
     def _debias(self, scored: Scored) -> Rows:
         """Return the rows as the main model is to get them: offset, reweighted or fewer."""
         return scored.rows
@@ -99,6 +117,15 @@ class DebiasingClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator, metacl
     ) -> Any:
         held_out = None if validation is None else self._debias(validation)
         return main.fit(replace(plain, train=self._debias(train), validation=held_out))
+
+    def _cures(self, main: Adapter) -> str:
+        """What to try if the main model learns nothing beside the bias model."""
+        return "Use a narrower bias model or a stronger main model."
+
+    def _debiased_proba(self, X: Any, X_bias: Any) -> np.ndarray:
+        if _main_has_probabilities(self):
+            return DebiasingClassifier.predict_proba(self, X)
+        return self.predict(X)[:, None] == self.classes_
 
     @all_or_nothing
     def fit(
@@ -128,7 +155,8 @@ class DebiasingClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator, metacl
             What the bias model sees in place of ``X``; with ``bias="precomputed"``, its
             probabilities.
         groups : array-like of shape (n_samples,), optional
-            Rows of one group stay in one fold of ``cv``.
+            Rows of one group stay in one fold of ``cv``, unless the groups are themselves the
+            shortcut, as sites can be.
         X_val, y_val, X_bias_val : optional
             Validation rows, for per-epoch scores and early stopping.
         **fit_params : dict
@@ -136,8 +164,10 @@ class DebiasingClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator, metacl
         """
         train = Rows.checked(X, y, sample_weight)
         self.classes_ = check_classes(train.y)
+        self._columns = column_names(X)
         seed = draw_seed(self.random_state)
         main = self._checked_main(seed)
+        self._check_rows(train)
         validation = self._validation_rows(main, X_val, y_val, X_bias, X_bias_val)
         request = Request(train, validation, self._objective(), seed, fit_params)
         main.check(request.with_rows(self._with_placeholders))
@@ -148,6 +178,13 @@ class DebiasingClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator, metacl
             held_out = self._scored(validation, bias_proba(self.offsets_, X_val, X_bias_val))
         scored = self._scored(train, self.offsets_.bias_proba_)
         self.main_ = self._fit_main(main, request, scored, held_out)
+
+        def predict(rows: np.ndarray) -> np.ndarray:
+            seen = None if X_bias is None else take_rows(X_bias, rows)
+            return self._debiased_proba(take_rows(X, rows), seen)
+
+        cures, overshoots = self._cures(main), getattr(self, "strength", 1) > 1
+        warn_of_collapse(scored.codes, scored.raw, train.weight, predict, cures, overshoots)
         return self
 
     def predict(self, X: Any, *, X_bias: Any = None) -> np.ndarray:
@@ -155,7 +192,7 @@ class DebiasingClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator, metacl
         check_is_fitted(self)
         if n_rows(X) == 0:
             return self.classes_[:0]
-        return Adapter.of(self.main_).predict(X, self.classes_)
+        return Adapter.of(self.main_).predict(in_order(X, self._columns), self.classes_)
 
     @available_if(_main_has_probabilities)
     def predict_proba(self, X: Any, *, X_bias: Any = None) -> np.ndarray:
@@ -163,8 +200,9 @@ class DebiasingClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator, metacl
         check_is_fitted(self)
         if n_rows(X) == 0:
             return np.empty((0, len(self.classes_)))
-        order = np.argsort(Adapter.of(self.main_).labels(self.classes_))
-        proba = np.asarray(self.main_.predict_proba(X))[:, order]
+        main = Adapter.of(self.main_)
+        proba = np.asarray(main.predict_proba(in_order(X, self._columns)))
+        proba = proba[:, np.argsort(main.labels(self.classes_))]
         # Single precision sums to 1 too roughly for scikit-learn's metrics.
         return proba if proba.dtype == float else proba / proba.sum(1, float, keepdims=True)
 
@@ -176,8 +214,7 @@ class DebiasingClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator, metacl
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, X_bias: Any = None) -> float:
         """Return the accuracy. On data that holds the shortcut, this rewards leaning on it."""
-        predicted = self.predict(X, X_bias=X_bias)
-        return accuracy_score(check_labels(y, n_rows(X)), predicted, sample_weight=sample_weight)
+        return self._accuracy(y, self.predict(X, X_bias=X_bias), sample_weight)
 
     def get_metadata_routing(self) -> MetadataRequest:
         """Return this estimator's own requests, with those of the main model's ``fit``."""
@@ -203,18 +240,28 @@ class DebiasingClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator, metacl
         """The names of the columns that the main model was fitted on."""
         return self.main_.feature_names_in_
 
+    def _check_before_fit(self, train: Rows, validation: Rows | None) -> None:
+        """Refuse now what ``fit`` would refuse, for a caller that has other models to fit."""
+        twin = stand_in(self, classes_=np.unique(train.y))
+        main = twin._checked_main(None)
+        twin._check_rows(train)
+        request = Request(train, validation, twin._objective())
+        main.check(request.with_rows(twin._with_placeholders))
+
     def _checked_main(self, seed: int | None) -> Adapter:
         main = self.main
         if main is None:
             from ..neural import BertNLI
 
             main = BertNLI()
-        if not Adapter.of(main).last.trains:
+        if not (Adapter.of(main).last.trains or self._takes_frozen):
             raise ValueError(
-                "The main model is frozen, so nothing would be trained. Pass an unfrozen one; "
+                "The main model is frozen, so nothing would be trained. SubtractBiasClassifier "
+                "debiases a frozen model as it is. To train, pass an unfrozen one; "
                 "ReweightClassifier works with any classifier that takes sample_weight."
             )
         main = Adapter.of(main).cloned(seed)
+        _check_role(main.last)
         self._check_settings(main)
         return main
 
@@ -223,7 +270,8 @@ class DebiasingClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator, metacl
     ) -> Rows | None:
         if X_val is None and y_val is None and X_bias_val is None:
             return None
-        validation = Rows(X_val, check_validation_labels(X_val, y_val))
+        validation = Rows(in_order(X_val, self._columns), check_validation_labels(X_val, y_val))
+        check_outer_pipelines()
         if (X_bias is None) != (X_bias_val is None):
             raise ValueError("With validation rows, pass both X_bias and X_bias_val, or neither.")
         encode_labels(validation.y, self.classes_, "y_val")
@@ -246,8 +294,10 @@ class DebiasingClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator, metacl
         return BiasOffsets(self.bias, random_state=seed, **{n: getattr(self, n) for n in shared})
 
     def _scored(self, rows: Rows, proba: np.ndarray) -> Scored:
-        kept = keeping_prior(self.offsets_, proba)
-        return Scored(rows, kept, encode_labels(rows.y, self.classes_))
+        kept = as_applied(self.offsets_, proba)
+        return Scored(
+            rows, kept, encode_labels(rows.y, self.classes_), if_of_use(self.offsets_, proba)
+        )
 
     def _migrate(self, version: int) -> None:
         if version == 1 and "bias_" in vars(self):

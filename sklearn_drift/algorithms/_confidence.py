@@ -19,7 +19,9 @@ class ConfidenceRegularizedClassifier(DebiasingClassifier):
     data.
 
     The main model is one of this library's neural models, or takes ``sample_weight`` and has
-    ``predict_proba``. The latter is given each row once for each class.
+    ``predict_proba``. The latter is given each row once for each class; past 30 classes, for its
+    gold label and ten others, drawn by their targets. The earlier steps of a Pipeline, and class
+    weights, see the true rows and labels.
 
     The parameters and attributes are those of :class:`ResidualFitClassifier`, without
     ``strength`` and ``bias_weight``.
@@ -43,7 +45,9 @@ class ConfidenceRegularizedClassifier(DebiasingClassifier):
     def _fit_main(
         self, main: Adapter, plain: Request, train: Scored, validation: Scored | None
     ) -> Any:
-        teacher, frequencies = main.cloned(None).fit(plain), train.rows.frequencies(self.classes_)
+        teacher = main.cloned(None).fit(plain)
+        weight = train.rows.weight_or_ones() * main.last.class_weights(train.rows)
+        frequencies = replace(train.rows, weight=weight).frequencies(self.classes_)
         taught = self._taught(train, teacher, frequencies)
         held_out = None if validation is None else self._taught(validation, teacher, frequencies)
         del teacher

@@ -1,13 +1,18 @@
 """The paper's Rm: drop the rows that the shortcut explains."""
 
+import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.stats.contingency import crosstab
 
 from .._inner import Adapter, Request
-from .._rows import Rows
 from .._validation import check_number
+from ..exceptions import BiasModelWarning
 from ._base import DebiasingClassifier, Scored
+
+_FEWEST_JUDGED = 20
 
 
 class RemoveBiasedClassifier(DebiasingClassifier):
@@ -67,17 +72,15 @@ class RemoveBiasedClassifier(DebiasingClassifier):
 
     def _explained(self, scored: Scored) -> np.ndarray:
         if self.threshold is None:
-            return scored.proba.argmax(axis=1) == scored.codes
+            has_a_guess = np.ptp(scored.proba, axis=1) > 0
+            return has_a_guess & (scored.proba.argmax(axis=1) == scored.codes)
         return scored.gold_proba > self.threshold
-
-    def _debias(self, scored: Scored) -> Rows:
-        return scored.rows.take(np.flatnonzero(~self._explained(scored)))
 
     def _fit_main(
         self, main: Adapter, plain: Request, train: Scored, validation: Scored | None
     ) -> Any:
         self.removed_ = self._explained(train)
-        advice = "Set threshold nearer to 1, or use ReweightClassifier."
+        advice = "Set threshold nearer to 1, or use ReweightClassifier or SubtractBiasClassifier."
         emptied = np.setdiff1d(self.classes_, train.rows.y[~self.removed_])
         if len(emptied):
             raise ValueError(
@@ -86,4 +89,19 @@ class RemoveBiasedClassifier(DebiasingClassifier):
             )
         if validation is not None and self._explained(validation).all():
             raise ValueError(f"The bias model explains every validation row. {advice}")
-        return super()._fit_main(main, plain, train, validation)
+        kept = ~self.removed_
+        counts = crosstab(train.proba[kept].argmax(axis=1), train.codes[kept]).count
+        # Errors left if the label is told from the bias model's guess, and if from nothing.
+        errors = kept.sum() - counts.max(axis=1).sum(), kept.sum() - counts.sum(axis=0).max()
+        if kept.sum() >= _FEWEST_JUDGED and self.removed_.any() and errors[0] < 0.1 * errors[1]:
+            warnings.warn(
+                "In the rows that are kept, the shortcut is inverted and gives the label away, so "
+                "the main model may learn only its opposite. Use ReweightClassifier, "
+                "SubtractBiasClassifier or ResidualFitClassifier, which keep every row.",
+                BiasModelWarning,
+                stacklevel=4,
+            )
+        if validation is not None:
+            hard = np.flatnonzero(~self._explained(validation))
+            plain = replace(plain, validation=validation.rows.take(hard))
+        return main.fit(plain.take(np.flatnonzero(kept)))

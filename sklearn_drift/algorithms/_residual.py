@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._inner import Adapter
 from .._rows import Rows
-from .._scores import BiasOffsets, bias_proba, keeping_prior
+from .._scores import BiasOffsets, as_applied, bias_proba
 from .._validation import check_number
 from ._base import DebiasingClassifier, Scored
 
@@ -138,6 +138,14 @@ class ResidualFitClassifier(DebiasingClassifier):
         scale = self.strength if self._is_constant() else 1  # else the objective scales it
         return replace(scored.rows, offset=scale * np.log(scored.proba))
 
+    def _cures(self, main: Adapter) -> str:
+        if not main.last.takes_objectives:
+            return "Lower strength, or use a narrower bias model or a stronger main model."
+        return (
+            "Set plain_weight=0.3, start from the plainly trained main model, lower strength, or "
+            "use a narrower bias model."
+        )
+
     def _is_constant(self) -> bool:
         return self.final_strength in (None, self.strength)
 
@@ -155,7 +163,7 @@ class ResidualFitClassifier(DebiasingClassifier):
         proba = super().predict_proba(X)
         if self.bias_weight == 0:
             return proba
-        kept = keeping_prior(self.offsets_, bias_proba(self.offsets_, X, X_bias))
+        kept = as_applied(self.offsets_, bias_proba(self.offsets_, X, X_bias))
         offset = self.offsets_.strength * np.log(kept)
         with np.errstate(divide="ignore"):
             return softmax(np.log(proba) + self.bias_weight * offset, axis=1)

@@ -5,23 +5,40 @@ from typing import Any
 
 import numpy as np
 
-from .._inner import PROBABILITY_FLOOR, Adapter
+from .._inner import PROBABILITY_FLOOR, Adapter, Request
 from .._rows import Rows
-from .._validation import check_number
+from .._scores import inverse_ratios
+from .._validation import check_count, check_number
 from ._base import DebiasingClassifier, Scored
+
+_MAX_WEIGHT = 100
 
 
 class ReweightClassifier(DebiasingClassifier):
-    """Train any classifier that takes ``sample_weight`` with weights ``(1 - b[y]) ** gamma``.
+    """Train any classifier with more weight on the rows where the shortcut fails.
 
     The weights are scaled so that their total is unchanged; with ``keep_prior``, each class's is.
+    Prediction uses the main model alone, so the shortcut need not be in ``X``.
 
     The parameters and attributes not listed here are those of :class:`ResidualFitClassifier`.
 
     Parameters
     ----------
     gamma : float, default=1.0
-        0 is plain training, and 2 is the debiased focal loss.
+        0 is plain training. With focal weights, 2 is the debiased focal loss.
+    weighting : {"focal", "inverse"}, default="focal"
+        "focal" is ``(1 - b[y]) ** gamma``. "inverse" is ``(prior[y] / b[y]) ** gamma``, capped at
+        100; at ``gamma=1`` the shortcut then says nothing about the label.
+    n_samples : int, default=None
+        Train, unweighted, on this many rows, drawn by weight without replacement and with at least
+        one of each class. A short repair then spends its steps where the shortcut fails. Draw a
+        small share of the rows: drawing them all is plain training. With None, the main model
+        must take ``sample_weight``.
+
+    Attributes
+    ----------
+    sample_indices_ : ndarray of shape (n_samples,)
+        With ``n_samples``, the sorted positions of the rows that were drawn.
 
     Examples
     --------
@@ -34,8 +51,6 @@ class ReweightClassifier(DebiasingClassifier):
            [2.2]])
     """
 
-    _adds = ("weight",)
-
     def __init__(
         self,
         bias: Any = None,
@@ -43,6 +58,8 @@ class ReweightClassifier(DebiasingClassifier):
         *,
         cv: Any = 5,
         gamma: float = 1.0,
+        weighting: str = "focal",
+        n_samples: int | None = None,
         keep_prior: bool = True,
         memory: Any = None,
         n_jobs: int | None = None,
@@ -60,13 +77,55 @@ class ReweightClassifier(DebiasingClassifier):
             verbose=verbose,
         )
         self.gamma = gamma
+        self.weighting = weighting
+        self.n_samples = n_samples
 
     def _check_settings(self, main: Adapter) -> None:
         check_number(self.gamma, "gamma", 0)
+        if self.weighting not in ("focal", "inverse"):
+            raise ValueError(f"weighting must be 'focal' or 'inverse', not {self.weighting!r}.")
+        if self.n_samples is not None:
+            check_count(self.n_samples, "n_samples", len(self.classes_))
+
+    def _with_placeholders(self, rows: Rows) -> Rows:
+        return replace(rows, weight=rows.weight_or_ones() if self.n_samples is None else None)
+
+    def _check_rows(self, train: Rows) -> None:
+        n_usable = np.count_nonzero(train.weight_or_ones())
+        if self.n_samples is not None and self.n_samples > n_usable:
+            raise ValueError(
+                f"n_samples={self.n_samples} is more than the {n_usable} rows that can be drawn. "
+                "Lower it, or leave it at None to weight them all."
+            )
+
+    def _fit_main(
+        self, main: Adapter, plain: Request, train: Scored, validation: Scored | None
+    ) -> Any:
+        if self.n_samples is None:
+            return super()._fit_main(main, plain, train, validation)
+        with np.errstate(divide="ignore"):  # the largest of these are a draw without replacement
+            keys = np.log(self._debias(train).weight_or_ones())
+        keys += np.random.default_rng(plain.seed or 0).gumbel(size=len(keys))
+        order = np.argsort(-keys)
+        keys[order[np.unique(train.codes[order], return_index=True)[1]]] = np.inf
+        self.sample_indices_ = np.sort(np.argsort(-keys)[: self.n_samples])
+        if validation is not None and main.takes("sample_weight"):
+            plain = replace(plain, validation=self._debias(validation))
+        unweighted = replace(plain, train=replace(plain.train, weight=None))
+        return main.fit(unweighted.take(self.sample_indices_))
+
+    def _cures(self, main: Adapter) -> str:
+        return "Lower gamma, or use a narrower bias model or a stronger main model."
+
+    def _surprise(self, scored: Scored) -> np.ndarray:
+        if self.weighting == "focal":
+            return np.maximum(1 - scored.gold_proba, PROBABILITY_FLOOR) ** self.gamma
+        ratios = inverse_ratios(scored.rows, scored.raw, self.classes_, self.keep_prior)
+        return np.minimum(ratios**self.gamma, _MAX_WEIGHT)
 
     def _debias(self, scored: Scored) -> Rows:
         before = scored.rows.weight_or_ones()
-        after = before * np.maximum(1 - scored.gold_proba, PROBABILITY_FLOOR) ** self.gamma
+        after = before * self._surprise(scored)
         pool = scored.codes if self.keep_prior else np.zeros_like(scored.codes)
         total_after = np.maximum(np.bincount(pool, after), np.finfo(float).tiny)
         shares = after / total_after[pool]

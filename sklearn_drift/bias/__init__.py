@@ -4,6 +4,7 @@ from ._columns import ColumnsOnly
 from ._hypothesis import HypothesisOnly
 from ._model import BiasModel
 from ._model import as_bias_model as as_bias_model
+from ._model import sees_only_a_shortcut as sees_only_a_shortcut
 from ._overlap import WordOverlap
 from ._product import BiasProduct
 from ._terms import TermsOnly

@@ -6,20 +6,21 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import issparse
-from sklearn.base import ClassifierMixin
 from sklearn.pipeline import Pipeline
 from sklearn.utils import InputTags, Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._base import Estimator, all_or_nothing
+from .._base import Classifier, all_or_nothing
 from .._inner import Adapter, Request, predict_aligned
 from .._rows import Rows
 from .._validation import check_classes, draw_seed, n_rows
 from ..feature_extraction import BiasedFeatureExtractor
 from ._defaults import LOGISTIC_CODE, behind_tfidf, logistic_regression
 
+_MOST_DENSE_FEATURES, _MOST_DENSE_NUMBERS = 2_000, 100_000_000
 
-class BiasClassifier(ClassifierMixin, Estimator, metaclass=ABCMeta):
+
+class BiasClassifier(Classifier, metaclass=ABCMeta):
     """A classifier that is defined by its probabilities."""
 
     @abstractmethod
@@ -95,6 +96,8 @@ class ExtractorClassifier(BiasClassifier):
     def _fit(self, train: Rows, seed: int | None) -> None:
         self.extractor_ = Adapter.of(self._make_extractor()).cloned(seed).model
         features = self.extractor_.fit_transform(train.X, train.y)
+        if issparse(features) and self._needs_dense():
+            _check_dense_size(features.shape, type(self.estimator).__name__)
         self.estimator_ = self._fit_estimator(replace(train, X=self._usable(features)), seed)
 
     def _fit_estimator(self, train: Rows, seed: int | None) -> Any:
@@ -117,9 +120,11 @@ class ExtractorClassifier(BiasClassifier):
         """The number of columns that the extractor was fitted on."""
         return self.extractor_.n_features_in_
 
+    def _needs_dense(self) -> bool:
+        return self.estimator is not None and not input_tags(self.estimator).sparse
+
     def _usable(self, features: Any) -> Any:
-        dense_only = self.estimator is not None and not input_tags(self.estimator).sparse
-        return features.toarray() if issparse(features) and dense_only else features
+        return features.toarray() if issparse(features) and self._needs_dense() else features
 
     def _default_code(self, name: str) -> str:
         return LOGISTIC_CODE if name == "estimator" else "..."
@@ -149,6 +154,15 @@ def input_tags(estimator: Any) -> InputTags:
     if isinstance(estimator, type) or not hasattr(estimator, "__sklearn_tags__"):
         return InputTags()
     return get_tags(estimator).input_tags
+
+
+def _check_dense_size(shape: tuple[int, int], name: str) -> None:
+    if shape[1] > _MOST_DENSE_FEATURES and shape[0] * shape[1] > _MOST_DENSE_NUMBERS:
+        raise ValueError(
+            f"{name} takes only dense input, and {shape[0]:,} rows of {shape[1]:,} features are "
+            f"past the limit of {_MOST_DENSE_NUMBERS:,} numbers. Use a classifier of sparse input, "
+            "such as the default one, or merge the rare categories."
+        )
 
 
 def _is_text(features: Any) -> bool:

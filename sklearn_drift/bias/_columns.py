@@ -7,6 +7,9 @@ from sklearn.pipeline import Pipeline
 from ..feature_extraction import ColumnsExtractor
 from ._base import ExtractorClassifier
 
+# A dense feature for each value of an income would take memory quadratic in the rows.
+_MOST_DENSE_IDS = 500
+
 
 class ColumnsOnly(ExtractorClassifier):
     """Predict the label from some columns of a table, which may have gaps and unseen values.
@@ -41,4 +44,6 @@ class ColumnsOnly(ExtractorClassifier):
         self.estimator = estimator
 
     def _make_extractor(self) -> ColumnsExtractor:
-        return ColumnsExtractor(self.columns, encode=not isinstance(self.estimator, Pipeline))
+        encode = not isinstance(self.estimator, Pipeline)
+        max_ids = _MOST_DENSE_IDS if self._needs_dense() else None
+        return ColumnsExtractor(self.columns, encode=encode, max_ids=max_ids)

@@ -20,7 +20,7 @@ def logistic_regression() -> LogisticRegression:
 
 def behind_tfidf(classifier: Any) -> Pipeline:
     tfidf = TfidfVectorizer(
-        token_pattern=f"{token_pattern().pattern}|{_BLANK_TEXT}",
+        token_pattern=f"{token_pattern(by_letter=True).pattern}|{_BLANK_TEXT}",
         strip_accents=straighten_apostrophes,
         ngram_range=(1, 2),
         # The solver keeps some 25 copies of the coefficients.

@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils import gen_batches
 
 from .._inner import PROBABILITY_FLOOR
 from .._rows import Rows
@@ -17,6 +18,8 @@ from .._validation import encode_labels
 
 MLP_CODE = "make_pipeline(StandardScaler(), MLPClassifier(200, early_stopping=True))"
 
+ROWS_AT_ONCE = 10_000
+_COLUMNS_AT_ONCE = 16
 _ALPHA = 0.3
 _MAX_EPOCHS = 100
 _PATIENCE = 4
@@ -24,17 +27,30 @@ _TOLERANCE = 1e-4
 
 
 def fit_mlp(rows: Rows, seed: int | None) -> Pipeline:
-    """Return a scaler and an MLP, as it was at the epoch of the lowest held-out log loss."""
+    """Return a scaler and an MLP, as it was at the epoch of the lowest held-out log loss.
+
+    The features can fill most of the memory, so they are scaled and shuffled in place.
+    """
     generator = np.random.RandomState(seed)
     classes = np.unique(rows.y)
     weight = rows.weight_or_ones() / rows.weight_or_ones().mean()
     scaler = StandardScaler().set_output(transform="default")
-    scaled = Rows(scaler.fit_transform(rows.X, sample_weight=weight), rows.y, weight)
+    X, blocks = np.require(rows.X, requirements="W"), list(gen_batches(len(weight), ROWS_AT_ONCE))
+    for block in blocks:
+        if weight[block].any():
+            scaler.partial_fit(rows.X[block], sample_weight=weight[block])
+    for block in blocks:
+        X[block] = scaler.transform(rows.X[block])
 
     # A batch of weightless rows would divide by zero.
     order = generator.permutation(np.flatnonzero(weight))
+    for columns in gen_batches(X.shape[1], _COLUMNS_AT_ONCE):
+        X[: len(order), columns] = X[order, columns]
     n_held_out = max(len(order) // 10, min(len(order) // 4, 500))
-    held_out, train = scaled.take(order[:n_held_out]), scaled.take(order[n_held_out:])
+    held_out, train = (
+        Rows(X[part], rows.y[order[part]], weight[order[part]])
+        for part in (slice(n_held_out), slice(n_held_out, len(order)))
+    )
 
     mlp = MLPClassifier((200,), alpha=_ALPHA, random_state=generator)
     _run_epoch(mlp, Rows(train.X[:1], train.y[:1]), classes)  # only to make the layers

@@ -6,7 +6,7 @@ from sklearn.utils import Tags
 
 from .._rows import Rows
 from ..feature_extraction import BiasedFeatureExtractor
-from ._base import ExtractorClassifier, input_tags
+from ._base import BiasClassifier, ExtractorClassifier, input_tags
 from ._hypothesis import HypothesisOnly
 
 
@@ -75,3 +75,9 @@ def as_bias_model(bias: Any) -> Any:
             f"such as HypothesisOnly(), and {bias!r} is neither."
         )
     return bias
+
+
+def sees_only_a_shortcut(model: Any) -> bool:
+    if isinstance(model, BiasModel):  # whose extractor may be any transformer
+        return isinstance(model.extractor, BiasedFeatureExtractor)
+    return isinstance(model, BiasClassifier)

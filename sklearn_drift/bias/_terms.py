@@ -13,7 +13,8 @@ class TermsOnly(ExtractorClassifier):
     Parameters
     ----------
     terms : collection of str
-        Words or phrases, such as identity terms. They match whole words in any letter case.
+        Words or phrases, such as identity terms. They match whole words in any letter case, and
+        ``"muslim*"`` any word that starts so.
     estimator : classifier with ``predict_proba``, optional
         Gets a 0 or a 1 for each term. None is a logistic regression.
 

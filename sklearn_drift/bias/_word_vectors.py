@@ -2,11 +2,14 @@
 
 from typing import Any
 
+import numpy as np
+from sklearn.utils import gen_batches
+
 from .._rows import Rows
-from .._text import SharesEmbeddingsMixin
+from .._text import SharesEmbeddingsMixin, as_pairs
 from ..feature_extraction import CBOWExtractor, HandcraftedExtractor
 from ._base import ExtractorClassifier
-from ._mlp import MLP_CODE, fit_mlp
+from ._mlp import MLP_CODE, ROWS_AT_ONCE, fit_mlp
 
 
 class _VectorBias(SharesEmbeddingsMixin, ExtractorClassifier):
@@ -27,6 +30,10 @@ class _VectorBias(SharesEmbeddingsMixin, ExtractorClassifier):
         if self.estimator is None:
             return fit_mlp(train, seed)
         return super()._fit_estimator(train, seed)
+
+    def _predict_proba(self, X: Any) -> np.ndarray:
+        pairs, predict = as_pairs(X, type(self).__name__), super()._predict_proba
+        return np.vstack([predict(pairs[block]) for block in gen_batches(len(pairs), ROWS_AT_ONCE)])
 
     def _default_code(self, name: str) -> str:
         return MLP_CODE if name == "estimator" else "..."

@@ -1,16 +1,27 @@
-"""Which of a file's columns hold the pair and the label, and what the others are called."""
+"""Which of a file's columns hold the texts and the label, and what the others are called."""
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from .._text import PAIR_COLUMNS
 from ._source import Source
 
 MAX_COLUMNS = 2_000
-ROLES = ("premise", "hypothesis", "label")
+PAIR, SINGLE = ("premise", "hypothesis"), ("text",)
 
+# The two texts and the label of GLUE's MRPC, QQP and QNLI.
+_GLUE: dict[tuple[str, ...], str] = {
+    ("#1 String", "#2 String"): "quality",
+    ("question1", "question2"): "is_duplicate",
+    ("question", "sentence"): "label",
+}
+_USUAL_NAMES: dict[tuple[str, ...], list[Any]] = {
+    PAIR: [*PAIR_COLUMNS, *_GLUE],
+    SINGLE: [("text",), ("sentence",)],
+}
 _LABEL_COLUMNS = ("gold_label", "label", "labels")
 _PARSE_TREE = re.compile(r"sentence[12](binary)?parse")
 _SPELLINGS = {
@@ -31,34 +42,43 @@ class Columns:
     names: Sequence[str]
     positions: dict[str, int]  # of each column that is kept, by its name in the result
     parse_trees: list[int]
+    texts: tuple[str, ...]  # PAIR or SINGLE
 
     @property
     def roles(self) -> dict[str, int]:
-        return {role: self.positions[role] for role in ROLES if role in self.positions}
+        roles = *self.texts, "label"
+        return {role: self.positions[role] for role in roles if role in self.positions}
 
 
 @dataclass(frozen=True)
 class ColumnFinder:
     """The names that the user gave; None stands for the usual ones."""
 
-    premise: str | None
-    hypothesis: str | None
+    texts: Mapping[str, str | None]  # by the names in PAIR or SINGLE
     label: str | None
 
+    @property
+    def roles(self) -> tuple[str, ...]:
+        return *self.texts, "label"
+
     def is_header(self, names: Sequence[str]) -> bool:
-        return self._pair({fold(name) for name in names[:MAX_COLUMNS]}) is not None
+        return _first_held(self._sought(), names[:MAX_COLUMNS]) is not None
 
     def find(self, names: Sequence[str], source: Source, line: int | None) -> Columns:
         check_column_count(len(names), source, line)
         folded = [fold(name) for name in names]
-        pair = self._pair(set(folded))
-        if pair is None:
-            raise source.error(line, self.no_pair(f"the columns {list(names)!r:.300}"))
-        labels = _LABEL_COLUMNS if self.label is None else (self.label,)
+        texts = _first_held(self._sought(), names)
+        if self.texts == {"text": None} and (pair := _first_held(_USUAL_NAMES[PAIR], names)):
+            cause = f"the columns {pair} are a pair. Use load_nli, or choose one with text=."
+            raise source.error(line, cause)
+        if texts is None:
+            raise source.error(line, self.not_found(f"the columns {list(names)!r:.300}"))
+        usual = *_LABEL_COLUMNS, _GLUE.get(texts, "label")
+        labels = usual if self.label is None else (self.label,)
         label = [name for name in labels if fold(name) in folded][:1]
 
         positions: dict[str, int] = {}
-        for role, name in zip(ROLES, [*pair, *label], strict=False):
+        for role, name in zip(self.roles, [*texts, *label], strict=False):
             if folded.count(fold(name)) > 1:
                 raise source.error(line, f"several columns are named {name!r}. Keep one of them.")
             if folded.index(fold(name)) in positions.values():
@@ -72,27 +92,34 @@ class ColumnFinder:
             if at in settled or not folded[at]:
                 continue
             name = stem = _SPELLINGS.get(written.strip().lower(), written.strip())
-            while name in positions or name in ROLES:
+            while name in positions or name in self.roles:
                 copies[stem] += 1
                 name = f"{stem}.{copies[stem]}"
             positions[name] = at
-        return Columns(names, positions, parse_trees)
+        return Columns(names, positions, parse_trees, tuple(self.texts))
 
-    def no_pair(self, place: str) -> str:
-        """The message for a file in which ``place`` does not name the two texts."""
-        sought = ", ".join(dict.fromkeys("/".join(pair) for pair in self._pairs()))
-        return (
-            f"found no premise and hypothesis ({sought}) in {place}. Name yours, as in "
-            "load_nli(path, premise='text_a', hypothesis='text_b', label='answer')."
+    def not_found(self, place: str) -> str:
+        """The message for a file in which ``place`` does not name the texts."""
+        sought = ", ".join(dict.fromkeys("/".join(names) for names in self._sought()))
+        remedy = (
+            "load_nli(path, premise='text_a', hypothesis='text_b', label='answer'). For single "
+            "texts, use load_texts."
+            if len(self.texts) == 2
+            else "load_texts(path, text='review', label='answer'). For pairs, use load_nli."
         )
+        missing = " and ".join(self.texts)
+        return f"found no {missing} ({sought}) in {place}. Name yours, as in {remedy}"
 
-    def _pairs(self) -> list[tuple[str, str]]:
+    def _sought(self) -> list[tuple[str, ...]]:
         return [
-            (self.premise or first, self.hypothesis or second) for first, second in PAIR_COLUMNS
+            tuple(given or name for given, name in zip(self.texts.values(), usual, strict=True))
+            for usual in _USUAL_NAMES[tuple(self.texts)]
         ]
 
-    def _pair(self, folded: set[str]) -> tuple[str, str] | None:
-        return next((pair for pair in self._pairs() if folded >= set(map(fold, pair))), None)
+
+def _first_held(sought: list[tuple[str, ...]], names: Sequence[str]) -> tuple[str, ...] | None:
+    folded = set(map(fold, names))
+    return next((texts for texts in sought if folded >= set(map(fold, texts))), None)
 
 
 def check_column_count(count: int, source: Source, line: int | None) -> None:

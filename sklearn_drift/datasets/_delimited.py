@@ -41,20 +41,24 @@ def _field_limit(limit: int) -> Iterator[None]:
 
 
 def _find_header(table: Table, lines: Iterable[str]) -> tuple[Header, dict[str, Any], list[str]]:
-    """The header is the first line that names the pair, and it shows the separator."""
+    """The header is the first line that names the texts, and it shows the separator."""
     titles: list[str] = []
+    # A header of one column shows no separator, so the suffix's own is tried first.
+    delimiters = "," * (table.source.suffix == ".csv") + _DELIMITERS
     for text in islice(lines, MAX_TITLE_LINES + 1):
-        for delimiter in _DELIMITERS:
+        for delimiter in delimiters:
             # Typed files put a space after each comma, and it is no part of the text.
-            spaced = delimiter != "\t" and text.count(delimiter + " ") == text.count(delimiter)
+            spaced = delimiter != "\t" and text.count(delimiter + " ") == text.count(delimiter) > 0
             dialect = {"delimiter": delimiter, "skipinitialspace": spaced}
             names = _split(text, **dialect)
             if table.finder.is_header(names):
                 return Header(table, len(titles) + 1, names), dialect, titles
         titles.append(text[:10_000])
     for line, text in enumerate(titles, 1):
+        if text.lstrip("[ ").startswith('{"'):
+            raise table.source.error(line, "this is JSON. Rename the file to end in .jsonl.")
         if text.strip():
-            cause = table.finder.no_pair(f"{text.strip()!r:.200} or the lines after it")
+            cause = table.finder.not_found(f"{text.strip()!r:.200} or the lines after it")
             hint = "The file needs a header, and encoding= if it is not UTF-8."
             raise table.source.error(line, f"{cause} {hint}")
     raise table.source.error(None, "it is empty.")

@@ -73,7 +73,7 @@ def _choose_sheet(table: Table, sheets: list[Any], name: str | None) -> tuple[An
                 break
     if not found:
         titles = [sheet.title for sheet in candidates]
-        raise table.source.error(None, table.finder.no_pair(f"a header on the sheets {titles}"))
+        raise table.source.error(None, table.finder.not_found(f"a header on the sheets {titles}"))
     if len(found) > 1:
         titles = [sheet.title for sheet, _ in found]
         cause = f"the sheets {titles} all hold pairs. Choose one, as in sheet={titles[0]!r}."

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ _SNLI_LABELS = ("entailment", "neutral", "contradiction")
 _MNLI_URL = "https://cims.nyu.edu/~sbowman/multinli/multinli_1.0.zip"
 _MNLI_MD5 = "0f70aaf66293b3c088a864891db51353"
 _HANS_URL = "https://raw.githubusercontent.com/tommccoy1/hans/master/heuristics_evaluation_set.txt"
-_HANS_ROWS = 30_000
+_HANS_SHA256 = "c55b62feef9913070e88f38938dc2492018c945ac81f70139346472494124e79"
 
 # The authors say "dev" and Hugging Face "validation"; each maps to the name in the files.
 _SNLI_SPLITS = {"train": "train", "dev": "validation", "validation": "validation", "test": "test"}
@@ -107,7 +108,7 @@ def fetch_mnli(
     cache = Cache(data_home, download_if_missing, n_retries, delay)
     path = cache.path(f"mnli/{name}")
     if not path.exists():
-        archive = cache.fetch(_MNLI_URL, "mnli/multinli_1.0.zip", verify=_verify_mnli)
+        archive = cache.fetch(_MNLI_URL, "mnli/multinli_1.0.zip", _checksum_check("MD5", _MNLI_MD5))
         extract(archive, f"multinli_1.0/{name}", path)
     return _load_cached(path, return_X_y=return_X_y)
 
@@ -139,7 +140,8 @@ def fetch_hans(
     >>> heuristics = fetch_hans().frame["heuristic"]  # doctest: +SKIP
     """
     cache = Cache(data_home, download_if_missing, n_retries, delay)
-    path = cache.fetch(_HANS_URL, "hans/heuristics_evaluation_set.txt", verify=_verify_hans)
+    verify = _checksum_check("SHA256", _HANS_SHA256)
+    path = cache.fetch(_HANS_URL, "hans/heuristics_evaluation_set.txt", verify)
     return _load_cached(path, return_X_y=return_X_y)
 
 
@@ -149,18 +151,15 @@ def _file_split(split: str, splits: dict[str, str]) -> str:
     return splits[split]
 
 
-def _verify_mnli(path: Path) -> None:
-    with path.open("rb") as file:
-        md5 = hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
-    if md5 != _MNLI_MD5:
-        raise ValueError(f"its MD5 checksum is {md5}, not {_MNLI_MD5}.")
+def _checksum_check(algorithm: str, expected: str) -> Callable[[Path], None]:
+    def verify(path: Path) -> None:
+        fresh = hashlib.new(algorithm, usedforsecurity=False)
+        with path.open("rb") as file:
+            digest = hashlib.file_digest(file, fresh.copy)
+        if digest.hexdigest() != expected:
+            raise ValueError(f"its {algorithm} checksum is {digest.hexdigest()}, not {expected}.")
 
-
-def _verify_hans(path: Path) -> None:
-    # A text file that is cut at a line end still reads, and no checksum is known.
-    X, _ = load_nli(path, return_X_y=True)
-    if len(X) != _HANS_ROWS:
-        raise ValueError(f"it has {len(X):,} rows, not {_HANS_ROWS:,}.")
+    return verify
 
 
 def _load_cached(path: Path, **options: Any) -> Any:

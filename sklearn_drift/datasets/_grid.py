@@ -59,8 +59,8 @@ def read_grid(
             raise table.source.error(line, _misfit(len(row), header))
         elif header.is_repeated_in(row := header.align(row)):
             table.n_skipped += 1
-        elif _is_total(row, header):
-            raise table.source.error(line, "this is a row of totals, not a pair. Delete it.")
+        elif _is_total(row, header, table):
+            raise table.source.error(line, "this is a row of totals, not of data. Delete it.")
         else:
             table.add(line, header.columns, row)
 
@@ -77,9 +77,12 @@ def read_grid(
             )
 
 
-def _is_total(row: list[str], header: Header) -> bool:
-    positions = header.columns.positions
-    if row[positions["premise"]] and row[positions["hypothesis"]]:
+def _is_total(row: list[str], header: Header, table: Table) -> bool:
+    positions, texts = header.columns.positions, header.columns.texts
+    if len(texts) == 1 and _TOTAL.fullmatch(row[positions["text"]].strip()):
+        label = row[positions["label"]].strip() if "label" in positions else "-"
+        return not label or (label.isdigit() and int(label) not in {0, 1, *table.label_lines})
+    if all(row[positions[text]] for text in texts):
         return False
     return any(_TOTAL.fullmatch(cell.strip()) for cell in row)
 

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+import warnings
 from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
@@ -19,22 +20,38 @@ _LARGEST = 2**53  # past this, a float no longer holds every integer
 
 
 def clean_label(cell: Any) -> Label | None:
-    """Return a trimmed, lower-case name, an integer, or None for no gold label."""
+    """Return a trimmed, lower-case name, an integer, or None for an empty cell."""
     if cell is None or cell != cell:
         return None
     if not isinstance(cell, str | Real):
         raise ValueError(f"the label {cell!r:.40} is neither a name nor an integer.")
     text = _clean_name(str(cell))
     if not (isinstance(cell, float) or _NUMBER.fullmatch(text)):
-        return None if text in ("", "-") else text
+        return text or None
     number = float(text.replace(",", "."))
     if not number.is_integer() or abs(number) >= _LARGEST:
         raise ValueError(f"the label {cell!r:.40} is a score or an id, not a class.")
-    return None if number == -1 else int(number)
+    return int(number)
 
 
 def _clean_name(name: str) -> str:
     return unicodedata.normalize("NFKC", name).strip().lower()
+
+
+def marks_of_no_label(labels: set[Label], renaming: Any, source: Source) -> set[Label | None]:
+    """The labels that stand for no gold label: ``-`` and ``-1``, unless they are classes."""
+    marks: set[Label | None] = {None, "-", -1}
+    if renaming is not None:
+        return marks - renaming.keys()
+    if labels - {"-"} == {-1, 1}:
+        return marks - {-1}
+    if labels - {"-"} == {-1, 0, 1}:
+        warnings.warn(
+            f"{source.path}: the rows labelled -1 are dropped, as having no gold label. Pass "
+            "label_names, with a name for -1 if it is a class, and without one if it is not.",
+            stacklevel=5,
+        )
+    return marks
 
 
 def as_renaming(label_names: LabelNames) -> dict[Label | None, str]:

@@ -1,4 +1,4 @@
-"""The public reader, which hands a file to the code for its format."""
+"""The public readers, which hand a file to the code for its format."""
 
 import os
 from pathlib import Path
@@ -41,7 +41,8 @@ def load_nli(
         Arrow (``.arrow``, ``.feather``, ``.ipc``); or ``.xlsx``, with the ``excel`` extra.
     premise, hypothesis : str, default=None
         The names of the text columns, if they are not ``premise``/``hypothesis``,
-        ``sentence1``/``sentence2`` or ``evidence``/``claim``. Letter case does not matter.
+        ``sentence1``/``sentence2``, ``evidence``/``claim``, ``text``/``text_pair`` or those of a
+        GLUE task. Letter case does not matter.
     label : str, default=None
         The name of the label column, if it is not ``gold_label``, ``label`` or ``labels``.
     label_names : sequence of str or mapping, default=None
@@ -69,7 +70,8 @@ def load_nli(
         frame : pandas.DataFrame
             ``data``, ``label`` and the file's other named columns, without parse trees.
         n_dropped : int
-            The rows left out for having no gold label: ``-``, ``-1`` or nothing.
+            The rows left out for having no gold label: ``-``, ``-1`` or nothing. A label that
+            ``label_names`` names is kept, and so is -1 if the only other label is 1.
         n_skipped : int
             The lines that were not data: titles, empty rows and repeated headers.
 
@@ -89,7 +91,63 @@ def load_nli(
     >>> pairs.data.values.tolist(), pairs.target.tolist(), pairs.n_dropped
     ([['I run.', 'I win.']], ['neutral'], 1)
     """
-    for name, value in {"premise": premise, "hypothesis": hypothesis, "label": label}.items():
+    finder = ColumnFinder({"premise": premise, "hypothesis": hypothesis}, label)
+    return _load(path, finder, label_names, encoding, return_X_y, quoted, sheet, max_bytes)
+
+
+def load_texts(
+    path: str | os.PathLike[str],
+    *,
+    text: str | None = None,
+    label: str | None = None,
+    label_names: LabelNames | None = None,
+    encoding: str = "utf-8-sig",
+    return_X_y: bool = False,
+    quoted: bool | None = None,
+    sheet: str | None = None,
+    max_bytes: int = MAX_BYTES,
+) -> Any:
+    """Read a file of single texts and their labels, as :func:`load_nli` reads pairs.
+
+    Parameters
+    ----------
+    text : str, default=None
+        The name of the text column, if it is not ``text`` or ``sentence``.
+    path, label, label_names, encoding, return_X_y, quoted, sheet, max_bytes
+        As in :func:`load_nli`.
+
+    Returns
+    -------
+    Bunch
+        As from :func:`load_nli`, but ``data`` is a pandas Series named ``text``, which
+        scikit-learn's vectorizers take too.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> from sklearn_drift.datasets import load_texts
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "reviews.csv")
+    ...     _ = path.write_text('Review,Label\\n"Warm, and short.",Good\\nToo long.,Bad')
+    ...     X, y = load_texts(path, text="review", return_X_y=True)
+    >>> X.tolist(), y.tolist()
+    (['Warm, and short.', 'Too long.'], ['good', 'bad'])
+    """
+    finder = ColumnFinder({"text": text}, label)
+    return _load(path, finder, label_names, encoding, return_X_y, quoted, sheet, max_bytes)
+
+
+def _load(
+    path: str | os.PathLike[str],
+    finder: ColumnFinder,
+    label_names: LabelNames | None,
+    encoding: str,
+    return_X_y: bool,
+    quoted: bool | None,
+    sheet: str | None,
+    max_bytes: int,
+) -> Any:
+    for name, value in {**finder.texts, "label": finder.label}.items():
         if value is not None and not (isinstance(value, str) and value.strip(" _-")):
             raise ValueError(f"{name} must be the name of a column, not {value!r}.")
     if quoted not in (None, True, False):
@@ -99,7 +157,7 @@ def load_nli(
     if not source.path.is_file():
         source.path.stat()  # names a path that does not exist
         raise source.error(None, "it is not a file. Pass one file, such as a data set's split.")
-    table = Table(source, ColumnFinder(premise, hypothesis, label), label_names)
+    table = Table(source, finder, label_names)
 
     match source.suffix, source.compressed:
         case ".csv" | ".tsv" | ".tab" | ".txt", _:
@@ -121,5 +179,5 @@ def load_nli(
                 "its name gives no format that can be read. These are .csv, .tsv, .txt and .jsonl "
                 "(each also with .gz, .bz2 or .xz), .parquet, .arrow and .xlsx.",
             )
-    loaded = table.to_bunch()
+    loaded = table.to_bunch(needs_labels=return_X_y)
     return (loaded.data, loaded.target) if return_X_y else loaded

@@ -3,11 +3,9 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
-import pyarrow as pa
 from sklearn.utils import check_random_state
 
-from .._text import as_pairs, text_columns
+from .._text import as_pairs, text_columns, with_texts
 from .._validation import check_labels, check_number, column_names
 
 _PREMISE, _HYPOTHESIS = 0, 1
@@ -102,18 +100,4 @@ def _in_form_of(X: Any, pairs: np.ndarray, side: int) -> Any:
     names = column_names(X)
     if names is None or len(columns := text_columns(names)) != 2:
         return pairs
-    name, texts = columns[side], pairs[:, side].tolist()
-    if isinstance(X, pd.DataFrame):
-        dtype = str if isinstance(X[name].dtype, pd.CategoricalDtype) else X[name].dtype
-        X = X.copy()
-        X[name] = pd.Series(texts, index=X.index, dtype=dtype)
-        return X
-    if isinstance(X, pa.Table | pa.RecordBatch):
-        return X.set_column(names.index(name), name, pa.array(texts, pa.string()))
-    if hasattr(X, "with_columns"):
-        import polars as pl
-
-        return X.with_columns(pl.Series(name, texts, pl.String))
-    if hasattr(X, "select_columns"):  # a Hugging Face data set
-        return X.remove_columns(name).add_column(name, texts).select_columns(names)
-    return pairs
+    return with_texts(X, columns[side], pairs[:, side].tolist())

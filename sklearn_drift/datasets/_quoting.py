@@ -8,6 +8,10 @@ from ._grid import Header
 from ._source import Source
 
 _WRAPPED = re.compile(r'"(?:[^"]++|"")*+"')
+_UNCLEAR = (
+    "a cell is in quotes, and the file does not show whether they belong to the text. "
+    "Pass quoted=False to keep them, or quoted=True to remove them."
+)
 
 
 def tsv_is_quoted(source: Source, header: Header) -> bool:
@@ -35,7 +39,11 @@ def tsv_is_quoted(source: Source, header: Header) -> bool:
                     if position in never_open_with_a_quote and cell.startswith('"'):
                         return True
                     seen.setdefault(_kind(cell), line)
+                    if cell.startswith('"') and cell.count('"') % 2:
+                        seen.setdefault("open quote", line)
 
+    if header.width == 1 and "open quote" in seen:  # no tab shows where such a row ends
+        raise source.error(seen["open quote"], _UNCLEAR)
     if "loose quote" in seen and (official or "doubled quote" not in seen):
         return False
     if "doubled quote" in seen and "loose quote" not in seen:
@@ -45,11 +53,7 @@ def tsv_is_quoted(source: Source, header: Header) -> bool:
         return False
     if seen.keys() <= {"plain", "wrapped comma"}:
         return True  # Excel wraps exactly the cells that hold a comma
-    raise source.error(
-        min(wrapped),
-        "a cell is in quotes, and the file does not show whether they belong to the text. "
-        "Pass quoted=False to keep them, or quoted=True to remove them.",
-    )
+    raise source.error(min(wrapped), _UNCLEAR)
 
 
 def _kind(cell: str) -> str:

@@ -1,5 +1,7 @@
 """Where every format's reader puts its rows, and where they become the result."""
 
+import re
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,9 +9,11 @@ import pandas as pd
 from sklearn.utils import Bunch
 
 from .._text import MAX_CHARACTERS
-from ._columns import ROLES, ColumnFinder, Columns, check_column_count
-from ._labels import Label, LabelNames, as_renaming, clean_label, make_target
+from ._columns import ColumnFinder, Columns, check_column_count, fold
+from ._labels import Label, LabelNames, as_renaming, clean_label, make_target, marks_of_no_label
 from ._source import Source
+
+_NEVER_LABELS = re.compile(r".*id\d?|index|idx|genre|unnamed.*")
 
 
 class Table:
@@ -31,7 +35,7 @@ class Table:
                 if len(cell) > MAX_CHARACTERS:
                     cause = f"has {len(cell):,} characters, and the limit is {MAX_CHARACTERS:,}"
                     raise self._bad_cell(line, columns.names[position], cause)
-            elif name in ("premise", "hypothesis"):
+            elif name in columns.texts:
                 cause = "is missing" if cell is None else f"is not text: it holds {cell!r:.40}"
                 raise self._bad_cell(line, columns.names[position], cause)
             if name == "label":
@@ -39,26 +43,37 @@ class Table:
             self._column(name, line).append(cell)
         self._n_rows += 1
 
-    def to_bunch(self) -> Bunch:
+    def to_bunch(self, needs_labels: bool) -> Bunch:
         if not self._n_rows:
             raise self.source.error(None, "it has no rows.")
+        others = [name for name in self._cells if name not in self.finder.roles]
         if self.finder.label is not None and "label" not in self._cells:
-            others = [name for name in self._cells if name not in ROLES]
             cause = f"no column is named {self.finder.label!r}. Beside the texts it has {others}."
             raise self.source.error(None, cause)
+        may_hold_labels = "label" not in self._cells and any(
+            not _NEVER_LABELS.fullmatch(fold(name)) for name in others
+        )
 
         labels = self._column("label")
         del self._cells["label"]
         frame = pd.DataFrame({name: self._column(name) for name in self._cells})
         target = None
+        marks = marks_of_no_label(set(self.label_lines), self.renaming, self.source)
+        lines = {label: line for label, line in self.label_lines.items() if label not in marks}
         # Test sets come with a label column that holds nothing but -1, and are kept whole.
-        if self.label_lines:
-            frame = frame[[label is not None for label in labels]].reset_index(drop=True)
-            gold = [label for label in labels if label is not None]
-            target = make_target(gold, self.label_lines, self.renaming, self.source)
-            frame.insert(2, "label", target)
+        if lines:
+            frame = frame[[label not in marks for label in labels]].reset_index(drop=True)
+            gold = [label for label in labels if label not in marks]
+            target = make_target(gold, lines, self.renaming, self.source)
+            frame.insert(len(self.finder.texts), "label", target)
+        elif needs_labels or may_hold_labels:
+            hint = f" If one of {others!r:.300} holds them, name it with label=." * bool(others)
+            warnings.warn(
+                f"Found no labels in {self.source.path}, so y is None.{hint}", stacklevel=4
+            )
+        texts = list(self.finder.texts)
         return Bunch(
-            data=frame[["premise", "hypothesis"]].copy(),
+            data=frame[texts if len(texts) == 2 else texts[0]].copy(),
             target=target,
             frame=frame,
             n_dropped=self._n_rows - len(frame),

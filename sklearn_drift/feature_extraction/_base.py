@@ -30,6 +30,9 @@ class BiasedFeatureExtractor(TransformerMixin, Estimator):
            [1.]])
     """
 
+    # Format 1 had other features. An extractor stored then keeps them until it is fitted again.
+    _as_in_format_1 = False
+
     def extract(self, premise: str, hypothesis: str) -> Any:
         """Return what the bias model sees of one pair: a text, a number or a list of numbers."""
         raise NotImplementedError(
@@ -39,6 +42,7 @@ class BiasedFeatureExtractor(TransformerMixin, Estimator):
     @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn nothing, and return the extractor."""
+        self.__dict__.pop("_as_in_format_1", None)
         return self
 
     def transform(self, X: Any) -> Any:
@@ -62,6 +66,10 @@ class BiasedFeatureExtractor(TransformerMixin, Estimator):
         """Refuse bad settings, and bad rows while they have their numbers. ``X`` may be None."""
         if X is not None and self._reads_pairs():
             as_pairs(X, who)
+
+    def _migrate(self, version: int) -> None:
+        if version == 1:
+            self._as_in_format_1 = True
 
     def _reads_pairs(self) -> bool:
         return type(self).extract is not BiasedFeatureExtractor.extract

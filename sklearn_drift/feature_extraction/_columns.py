@@ -1,5 +1,10 @@
 """Some columns of a table, as numbers that a linear model can use."""
 
+from collections import Counter
+from collections.abc import Mapping
+from datetime import date
+from numbers import Number
+from types import MappingProxyType
 from typing import Any, Self
 
 import numpy as np
@@ -9,9 +14,9 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import all_or_nothing
-from .._validation import column_names
+from .._validation import check_count, column_names
 from ._base import BiasedFeatureExtractor
-from ._table import as_table, column_list, n_columns, select_columns
+from ._table import as_table, column_list, n_columns, name_of, select_columns
 
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
 _TIMES = ("datetime64", "datetime", "date")
@@ -31,6 +36,9 @@ class ColumnsExtractor(BiasedFeatureExtractor, auto_wrap_output_keys=None):  # t
         Names, or positions.
     encode : bool, default=True
         False gives the columns as they are, in a pandas frame.
+    max_ids : int, default=None
+        Of a column of whole numbers or dates, only this many of the commonest values get a
+        feature of their own. None is all of them.
 
     Attributes
     ----------
@@ -54,16 +62,23 @@ class ColumnsExtractor(BiasedFeatureExtractor, auto_wrap_output_keys=None):  # t
            [ 0.,  1.,  1.]])
     """
 
-    def __init__(self, columns: Any, *, encode: bool = True) -> None:
+    # For each column, its name in the training frame and the types of its values.
+    _seen: Mapping[Any, tuple[Any, set[str]]] = MappingProxyType({})
+
+    def __init__(self, columns: Any, *, encode: bool = True, max_ids: int | None = None) -> None:
         self.columns = columns
         self.encode = encode
+        self.max_ids = max_ids
 
     @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn each column's categories and scale."""
         X = as_table(X)
         table = select_columns(X, column_list(self.columns))
+        if self.max_ids is not None:
+            check_count(self.max_ids, "max_ids", 0)
         self.n_features_in_ = n_columns(X)
+        self._seen = {column: (name_of(X, column), _types(table[column])) for column in table}
         self.categories_: dict[Any, list[Any]] = {}
         self.scales_: dict[Any, tuple[float, float, float, float]] = {}
         for column in table if self.encode else ():
@@ -80,7 +95,13 @@ class ColumnsExtractor(BiasedFeatureExtractor, auto_wrap_output_keys=None):  # t
                 f"X has {n_columns(X)} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input, since it finds its columns by position."
             )
-        table = select_columns(X, columns)
+        table = select_columns(X, columns, {c: name for c, (name, _) in self._seen.items()})
+        for column, (_, before) in self._seen.items():
+            if before and (now := _types(table[column])) and before.isdisjoint(now):
+                raise ValueError(
+                    f"The column {column!r} of X holds {' and '.join(sorted(now))}, but held "
+                    f"{' and '.join(sorted(before))} in training. Convert it, as with astype."
+                )
         if not self.encode:
             return table.infer_objects()
         blocks = []
@@ -113,6 +134,10 @@ class ColumnsExtractor(BiasedFeatureExtractor, auto_wrap_output_keys=None):  # t
             # Judged by value, since pandas holds integers with gaps as floats.
             if (numbers % 1).any():
                 categories = [None] if None in categories else []
+            elif self.max_ids is not None:
+                ids = Counter(cell for cell in _cells(values) if cell is not None)
+                commonest = [cell for cell, _ in ids.most_common(self.max_ids)]
+                categories = commonest + [None] * (None in categories)
         self.categories_[column] = sorted(categories, key=_sorting_key)
 
     def _check_before_fitting(self, X: Any, who: str) -> None:
@@ -132,6 +157,13 @@ class ColumnsExtractor(BiasedFeatureExtractor, auto_wrap_output_keys=None):  # t
 
 def _kind(values: pd.Series) -> str:
     return pd.api.types.infer_dtype(values.dropna().astype(object))
+
+
+def _types(values: pd.Series) -> set[str]:
+    """Values of two of these types are never equal, as "1" is not 1."""
+    names = {str: "texts", Number: "numbers", np.bool_: "numbers", date: "dates"}
+    types = set(map(type, values.dropna().astype(object)))
+    return {name for base, name in names.items() for each in types if issubclass(each, base)}
 
 
 def _cells(values: pd.Series) -> list[Any]:

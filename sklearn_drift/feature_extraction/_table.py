@@ -25,8 +25,16 @@ def column_list(columns: Any) -> list[Any]:
     return list(dict.fromkeys(listed))
 
 
-def select_columns(table: Any, columns: list[Any]) -> pd.DataFrame:
-    """Return the columns as a pandas frame. An integer that is not a name is a position."""
+def name_of(table: Any, column: Any) -> Any:
+    """The column's name, if the table has names. An integer that is not a name is a position."""
+    names = column_names(table)
+    if names is None:
+        return None
+    return column if column in names else names[_position(column, len(names), names)]
+
+
+def select_columns(table: Any, columns: list[Any], known_as: Any = None) -> pd.DataFrame:
+    """Return the columns as a pandas frame. ``known_as`` has the names that they had before."""
     names = column_names(table)
     selected = {}
     for column in columns:
@@ -34,7 +42,8 @@ def select_columns(table: Any, columns: list[Any]) -> pd.DataFrame:
             values = table[:, [_position(column, table.shape[1], None)]]
             selected[column] = (values.toarray() if issparse(values) else values).ravel()
             continue
-        name = column if column in names else names[_position(column, len(names), names)]
+        name = (known_as or {}).get(column)
+        name = name if name in names else name_of(table, column)
         if names.count(name) > 1:
             raise ValueError(f"X has several columns named {name!r}. Keep one of them.")
         selected[column] = _as_series(table[name])

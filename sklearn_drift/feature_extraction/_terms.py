@@ -1,6 +1,5 @@
 """Which of some words or phrases a text holds."""
 
-from collections import defaultdict
 from collections.abc import Collection
 from typing import Any, Self
 
@@ -10,7 +9,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import all_or_nothing
-from .._text import as_form, as_texts, tokenize
+from .._text import Terms, as_form, as_texts, distinct_terms
 from ._base import BiasedFeatureExtractor
 
 
@@ -18,7 +17,9 @@ from ._base import BiasedFeatureExtractor
 class TermsExtractor(BiasedFeatureExtractor, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Mark which terms occur in a single text, or in either sentence of a pair.
 
-    Terms match whole words in any letter case: "man" is in "The Man's hat", not in "woman".
+    Terms match whole words in any letter case: "man" is in "The Man's hat", not in "woman". A
+    trailing ``*`` matches any ending of the word. In scripts that put no spaces between words, such
+    as Thai and Chinese, a term matches wherever its letters occur.
 
     Parameters
     ----------
@@ -45,7 +46,8 @@ class TermsExtractor(BiasedFeatureExtractor, auto_wrap_output_keys=None):  # typ
     @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:
         """Check the terms, and note whether ``X`` holds pairs or single texts."""
-        self.terms_ = self._distinct_terms()
+        super().fit(X, y)
+        self.terms_ = distinct_terms(self.terms)
         self._n_texts = as_texts(X).shape[1]
         return self
 
@@ -53,48 +55,23 @@ class TermsExtractor(BiasedFeatureExtractor, auto_wrap_output_keys=None):  # typ
         """Return a sparse matrix with 1 where a row holds a term."""
         check_is_fitted(self)
         texts = as_form(X, self._n_texts, "The terms were fitted on")
-        columns = {tuple(tokenize(term)): column for column, term in enumerate(self.terms_)}
-        lengths = defaultdict(set)
-        for phrase in columns:
-            lengths[phrase[0]].add(len(phrase))
-
+        terms = Terms(self.terms_, literally=self._as_in_format_1)
         found: list[int] = []
         row_ends = [0]
         for row in texts.tolist():
-            candidates = {
-                tuple(tokens[start : start + length])
-                for tokens in map(tokenize, row)
-                for start, token in enumerate(tokens)
-                for length in lengths.get(token, ())
-            }
-            found += sorted(columns[phrase] for phrase in candidates if phrase in columns)
+            found += sorted(set().union(*map(terms.found_in, row)))
             row_ends.append(len(found))
         # scikit-learn's trees take only 32-bit indices.
         indices = np.array(found, dtype=np.int32), np.array(row_ends, dtype=np.int32)
-        return csr_array((np.ones(len(found)), *indices), shape=(len(texts), len(columns)))
+        return csr_array((np.ones(len(found)), *indices), shape=(len(texts), len(self.terms_)))
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return the term of each column."""
         check_is_fitted(self)
         return np.array(self.terms_, dtype=object)
 
-    def _distinct_terms(self) -> list[str]:
-        if isinstance(self.terms, str) or not isinstance(self.terms, Collection):
-            raise ValueError(
-                f'terms must be a list of words or phrases, such as ["a term"], not {self.terms!r}.'
-            )
-        distinct: dict[tuple[str, ...], str] = {}
-        for term in self.terms:
-            if not isinstance(term, str) or not term.strip():
-                raise ValueError(f"terms must be words or phrases, and {term!r} is neither.")
-        for term in sorted(self.terms) if isinstance(self.terms, set | frozenset) else self.terms:
-            distinct.setdefault(tuple(tokenize(term)), str(term))
-        if not distinct:
-            raise ValueError("terms is empty. Give at least one word or phrase.")
-        return list(distinct.values())
-
     def _check_before_fitting(self, X: Any, who: str) -> None:
-        self._distinct_terms()
+        distinct_terms(self.terms)
         if X is not None:
             as_texts(X)
 

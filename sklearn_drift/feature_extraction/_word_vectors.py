@@ -41,7 +41,7 @@ class _VectorExtractor(SharesEmbeddingsMixin, BiasedFeatureExtractor, metaclass=
         words = {word for text in texts for word in words_of(text)}
         found = load_vectors(self.embeddings, words, self.max_vocab, _hub_vectors)
         self.vocabulary_, self.vectors_ = found
-        return self
+        return super().fit(X, y)
 
     def extract(self, premise: str, hypothesis: str) -> np.ndarray:
         """Return the features of one pair."""
@@ -123,7 +123,7 @@ class HandcraftedExtractor(_VectorExtractor):
 
     Letter case and punctuation are ignored. The features are:
 
-    - ``length_difference``: the premise's words less the hypothesis's, over the words of both;
+    - ``length_difference``: the absolute difference in the number of words, over the words of both;
     - ``negation``: 1 if the hypothesis holds "not" or "n't";
     - ``jaccard``: the distinct words in both sentences, over those in either;
     - ``shared_*``: the summed vectors of the hypothesis's words that the premise holds;
@@ -136,7 +136,7 @@ class HandcraftedExtractor(_VectorExtractor):
     >>> from sklearn_drift.feature_extraction import HandcraftedExtractor
     >>> extractor = HandcraftedExtractor(embeddings={"dogs": [1], "run": [2], "do": [4]})
     >>> extractor.fit_transform([("Dogs run.", "Dogs don't run.")]).round(2)
-    array([[-0.33,  1.  ,  0.5 ,  3.  ,  4.  ]], dtype=float32)
+    array([[0.33, 1.  , 0.5 , 3.  , 4.  ]], dtype=float32)
     """
 
     _scalar_names = ("length_difference", "negation", "jaccard")
@@ -146,8 +146,9 @@ class HandcraftedExtractor(_VectorExtractor):
         stated, claimed = set(premise), set(hypothesis)
         negation = "not" in claimed or "n't" in claimed
         jaccard = len(stated & claimed) / max(len(stated | claimed), 1)
+        signed = length_difference(premise, hypothesis)
         return [
-            [length_difference(premise, hypothesis), negation, jaccard],
+            [signed if self._as_in_format_1 else abs(signed), negation, jaccard],
             self._sum([word for word in hypothesis if word in stated]),
             self._sum([word for word in hypothesis if word not in stated]),
         ]

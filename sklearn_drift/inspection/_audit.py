@@ -15,7 +15,7 @@ from .._rows import Rows
 from .._scores import BiasOffsets, check_bias, held_out_proba
 from .._validation import check_classes, check_labels, check_same_length, draw_seed, n_rows
 from ..bias import BiasModel, ColumnsOnly, HypothesisOnly, WordOverlap
-from ._columns import Columns, read_columns
+from ._columns import Columns, read_columns, seen_by
 from ._cues import find_cues, strongest
 
 _CUES_SHOWN = 5
@@ -83,6 +83,8 @@ def audit_bias(
     ]
     summary = pd.DataFrame(figures, index=pd.Index([name for name, _, _ in trials], name="bias"))
     summary = summary.sort_values("bits_gained", ascending=False, kind="stable")
+    if biases is not None:
+        columns = seen_by([bias for _, bias, _ in trials], columns, seen)
     return BiasAudit(summary, find_cues(columns, y))
 
 
@@ -100,8 +102,8 @@ class BiasAudit(PublicPickleMixin):
         Up to 25 cues for each ``label``, the strongest first. A ``cue`` is a word, a value or a
         range of numbers in a ``column``. It occurs in ``count`` rows, of which the share ``rate``
         have the label, against ``base_rate`` of all rows. ``bits`` is what it tells about the
-        label over all those rows. Cues are counted from the data, whichever bias models were
-        tried, and those that chance could explain are left out.
+        label over all those rows. If bias models name terms or columns, only those are
+        counted. Cues that chance could explain are left out.
 
     Examples
     --------

@@ -26,7 +26,7 @@ from .._validation import (
     n_rows,
 )
 from ..algorithms import DebiasingClassifier
-from ._columns import read_columns
+from ._columns import read_columns, seen_by
 from ._cues import find_cues, strongest
 from ._plotting import AS_TEXT, REFERENCE_LINE, add_legend, as_percent, new_axes, one_line, tidy
 
@@ -116,7 +116,10 @@ class BiasDisplay(PublicPickleMixin):
                 proba = held_out_proba(step, Rows(seen, y), labels)
         if is_precomputed(bias):
             X_bias = None  # it holds probabilities, which are no cues
-        cues = find_cues(read_columns(X, X_bias), y) if n_cues else None
+        cues = None
+        if n_cues:
+            data = X if X_bias is None else X_bias
+            cues = find_cues(seen_by([bias], read_columns(X, X_bias), data), y)
         return cls.from_predictions(
             y, proba, labels=labels, cues=cues, n_cues=n_cues, ax=ax, cues_ax=cues_ax
         )

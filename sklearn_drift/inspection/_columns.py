@@ -8,9 +8,12 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 from scipy.sparse import issparse
+from sklearn.frozen import FrozenEstimator
 
 from .._text import PAIR_COLUMNS, as_pairs, as_texts
 from .._validation import column_names, n_rows, take_rows
+from ..bias import BiasModel, BiasProduct, ColumnsOnly, HypothesisOnly, TermsOnly, WeakLearner
+from ..feature_extraction import ColumnsExtractor, HypothesisExtractor, TermsExtractor
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,8 @@ class Columns:
 
     frame: pd.DataFrame
     are_pairs: bool = False
+    # Cues that were named, each in the row that holds it. They stand beside the frame's own.
+    terms: pd.Series | None = None
 
     def is_text(self, name: str) -> bool:
         """Whether a column is read word by word, and not value by value."""
@@ -52,6 +57,37 @@ def read_columns(X: Any, X_bias: Any = None) -> Columns | None:
         repeated = frame.columns[frame.columns.duplicated()][0]
         raise ValueError(f"Several columns are named {repeated!r}. Give each its own name.")
     return Columns(frame.reset_index(drop=True))
+
+
+def seen_by(biases: list[Any], columns: Columns | None, data: Any) -> Columns | None:
+    """Only the terms and the columns that bias models name; everything, if none names any."""
+    parts = [part for bias in biases for part in _parts(bias)]
+    terms = [t for p in parts if isinstance(p, TermsOnly | TermsExtractor) for t in p.terms]
+    named = [p.columns for p in parts if isinstance(p, ColumnsOnly | ColumnsExtractor)]
+    if not terms and not named:
+        return columns
+    frame = pd.DataFrame(index=range(n_rows(data)))
+    for each in named:
+        chosen = ColumnsExtractor(each, encode=False).fit(data).transform(data)
+        names = column_names(data)
+        for column, cells in chosen.items():
+            name = column if names is None or column in names else names[column]
+            frame[name if isinstance(name, str) else f"x{name}"] = cells
+    if any(isinstance(part, HypothesisOnly | HypothesisExtractor) for part in parts):
+        frame["hypothesis"] = as_pairs(data, "The audit")[:, 1]
+    if not terms:
+        return Columns(frame)
+    extractor = TermsExtractor(terms)
+    rows, found = extractor.fit_transform(data).nonzero()
+    return Columns(frame, terms=pd.Series(extractor.get_feature_names_out()[found], rows))
+
+
+def _parts(bias: Any) -> list[Any]:
+    if isinstance(bias, FrozenEstimator | WeakLearner):
+        return _parts(bias.estimator)
+    if isinstance(bias, BiasProduct):
+        return [part for _, member in bias.biases for part in _parts(member)]
+    return [bias.extractor if isinstance(bias, BiasModel) else bias]
 
 
 def _holds_strings(cells: pd.Series) -> bool:

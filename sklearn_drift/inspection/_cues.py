@@ -29,6 +29,8 @@ def find_cues(columns: Columns | None, y: np.ndarray) -> pd.DataFrame:
             for name in columns.frame
         }
     )
+    if columns is not None and columns.terms is not None:
+        tallies["terms"] = _tally(columns.terms, codes, len(classes))
     if not tallies:
         return pd.DataFrame(columns=CUE_COLUMNS)
     tally = pd.concat(tallies, names=["column", "cue"])

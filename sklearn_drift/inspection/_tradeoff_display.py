@@ -9,9 +9,9 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import PublicPickleMixin, stand_in
-from .._scores import bias_proba, check_predictions, keeping_prior
+from .._scores import as_applied, bias_proba, check_predictions
 from .._validation import check_labels, check_same_length, check_weights, encode_labels, n_rows
-from ..algorithms import ResidualFitClassifier
+from ..algorithms import ResidualFitClassifier, SubtractBiasClassifier
 from ..metrics import debiasing_weights
 from ._plotting import add_legend, as_percent, new_axes, tidy
 
@@ -88,8 +88,9 @@ class TradeoffDisplay(PublicPickleMixin):
 
         Parameters
         ----------
-        estimator : ResidualFitClassifier
-            Fitted; or a fitted search over one, or a Pipeline that ends in one.
+        estimator : ResidualFitClassifier or SubtractBiasClassifier
+            Fitted; or a fitted search over one, or a Pipeline that ends in one. For the latter,
+            ``bias_weight`` is the share of ``strength`` that is given up.
         X, y
             Held-out rows that hold the shortcut, and their labels. Accuracy without the shortcut
             is estimated from them, with debiasing weights from the estimator's own bias model.
@@ -211,27 +212,28 @@ def _check_known(y: Any, model: Any, n_samples: int, name: str, of: str) -> np.n
     return y
 
 
-def _unwrap(estimator: Any, X: Any) -> tuple[ResidualFitClassifier, Any]:
+def _unwrap(estimator: Any, X: Any) -> tuple[Any, Any]:
     """The classifier within a search or a Pipeline, and ``X`` as it reaches it."""
     check_is_fitted(estimator)
     if hasattr(estimator, "best_estimator_"):
         return _unwrap(estimator.best_estimator_, X)
     if isinstance(estimator, Pipeline):
         return _unwrap(estimator[-1], estimator[:-1].transform(X) if len(estimator) > 1 else X)
-    if not isinstance(estimator, ResidualFitClassifier):
+    if not isinstance(estimator, ResidualFitClassifier | SubtractBiasClassifier):
         raise ValueError(
             f"{type(estimator).__name__} has no bias_weight to move. TradeoffDisplay needs a "
-            "ResidualFitClassifier."
+            "ResidualFitClassifier or a SubtractBiasClassifier."
         )
     return estimator, X
 
 
 def _sweep(
-    model: ResidualFitClassifier, X: Any, X_bias: Any, bias_weights: np.ndarray
+    model: Any, X: Any, X_bias: Any, bias_weights: np.ndarray
 ) -> tuple[list[np.ndarray], np.ndarray]:
     """Return the labels predicted at each weight, and the bias model's probabilities."""
     proba = bias_proba(model.offsets_, X, X_bias)
-    offset = model.offsets_.strength * np.log(keeping_prior(model.offsets_, proba))
-    logits = stand_in(model, bias_weight=0).predict_log_proba(X)
+    strength = (model if isinstance(model, SubtractBiasClassifier) else model.offsets_).strength
+    offset = strength * np.log(as_applied(model.offsets_, proba))
+    logits = stand_in(model, bias_weight=0).predict_log_proba(X, X_bias=X_bias)
     best = [(logits + weight * offset).argmax(axis=1) for weight in bias_weights]
     return [model.classes_[codes] for codes in best], proba

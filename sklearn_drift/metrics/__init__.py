@@ -1,8 +1,10 @@
 """Reports for challenge sets, and scores that do not reward a shortcut."""
 
-from ._groups import worst_group_accuracy
+from ._groups import slice_report, worst_group_accuracy
 from ._hans import collapse_to_entailment, hans_report
 from ._scorer import DebiasedScorer, make_debiased_scorer
+from ._scorer import weights_and_scoring as weights_and_scoring
+from ._scorer import with_x_bias as with_x_bias
 from ._weights import debiasing_weights
 
 __all__ = [
@@ -11,5 +13,6 @@ __all__ = [
     "debiasing_weights",
     "hans_report",
     "make_debiased_scorer",
+    "slice_report",
     "worst_group_accuracy",
 ]

@@ -1,5 +1,6 @@
 """Score three-class predictions on HANS, which has two classes."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 from sklearn.metrics import precision_recall_fscore_support
 
 from .._inner import check_probabilities
-from .._scores import check_column_labels, check_groups, check_predictions, distinct, unmatched
+from .._scores import check_column_labels, check_groups, check_label_types, distinct, unmatched
 
 _NON_ENTAILMENT = {"non-entailment", "non_entailment", "not_entailment", "neutral", "contradiction"}
 
@@ -44,7 +45,7 @@ def hans_report(
     >>> report["accuracy_non_entailment"].to_dict()
     {'overlap': 1.0, 'subsequence': 0.0, 'all': 0.5}
     """
-    y_true, y_pred = check_predictions(y_true, y_pred)
+    y_true, y_pred = check_label_types(y_true, y_pred)
     codes, names = pd.factorize(check_groups(heuristic, len(y_true), "heuristic"))
     if "all" in names.tolist():
         raise ValueError("No heuristic can be named 'all': that row of the report is the total.")
@@ -117,6 +118,13 @@ def _check_entailment(y_true: np.ndarray, y_pred: np.ndarray, entailment: Any) -
         unexplained = named and entailment not in labels and not others <= opposite
         if misspelt or unexplained or len(others) > 2:
             raise unmatched(y_true, y_pred)
+    strays = gold - predicted - _NON_ENTAILMENT - {entailment} if named else gold & {-1} - predicted
+    if strays and len(gold - {entailment}) > 1:
+        warnings.warn(
+            f"y_true holds {sorted(strays)}, which y_pred never does, and which count as "
+            "non-entailment. Drop those rows if they have no gold label.",
+            stacklevel=3,
+        )
 
 
 def _scores(gold: np.ndarray, predicted: np.ndarray) -> dict[str, float]:

@@ -4,24 +4,29 @@ import functools
 import inspect
 import uuid
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import joblib
 import numpy as np
 from sklearn import clone
 from sklearn.metrics import check_scoring
-from sklearn.utils.metadata_routing import MetadataRequest
+from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 
 from .._base import PublicPickleMixin
-from .._inner import Adapter
+from .._identity import identity
+from .._inner import Adapter, floor
 from .._rows import Rows
 from .._scores import (
+    NOTHING_EXPLAINED,
     BiasOffsets,
     bias_input,
     check_bias,
     distinct,
     held_out_proba,
     is_precomputed,
+    log_losses,
     saw_x_bias,
 )
 from .._validation import (
@@ -30,12 +35,19 @@ from .._validation import (
     check_weights,
     draw_seed,
     n_rows,
+    warn_of_unknown_labels,
 )
+from ..exceptions import BiasModelWarning
 from ._weights import check_max_weight, weigh_rows
 
 _ROUTE_X_BIAS = (
     " A search hands X_bias to its scorer only with "
     "sklearn.set_config(enable_metadata_routing=True)."
+)
+_NOT_DEBIASED = (
+    "This score is not debiased: on these rows the bias model does no better than the class "
+    "frequencies. They may be too few, or hold no shortcut, or only one value of it, as a fold of "
+    "one site does. Score rows that hold several, or use a plain scorer."
 )
 
 
@@ -63,7 +75,8 @@ def make_debiased_scorer(
     scoring : str or callable, default="accuracy"
         Any one scorer that takes ``sample_weight``.
     cv : int, splitter or None, default=5
-        The folds of the bias model, within the rows being scored. None scores in sample.
+        The folds of the bias model, within the rows being scored. None scores in sample. A
+        splitter that needs groups is refused.
     keep_prior : bool, default=True
         Keep the class frequencies. With False, the classes are balanced too.
     max_weight : float, default=100
@@ -129,6 +142,11 @@ class DebiasedScorer(PublicPickleMixin):
         check_max_weight(max_weight)
         if cv is not None and not hasattr(cv, "get_n_splits"):
             check_count(cv, "cv", 2)
+        if get_routing_for_object(cv).consumes("split", ["groups"]):
+            raise ValueError(
+                f"The scorer has no groups to give to {type(cv).__name__}. Leave its cv at 5, and "
+                "give that splitter to the search, which chooses the rows to be scored."
+            )
         self._bias = clone(check_bias(bias), safe=False)
         self._scoring = scoring
         self._cv = clone(cv, safe=False)
@@ -152,18 +170,19 @@ class DebiasedScorer(PublicPickleMixin):
         sample_weight : array-like of shape (n_samples,), optional
             Goes to the bias model, and multiplies the debiasing weights.
         X_bias : list, array, frame or sparse matrix, optional
-            What the scorer's bias model sees in place of ``X``.
+            What the scorer's bias model sees in place of ``X``. An estimator that was fitted with
+            ``X_bias`` gets it too.
         """
-        n_samples = n_rows(X)
-        y = check_labels(y_true, n_samples, "y_true")
-        seen = bias_input(self._bias, X, X_bias, _ROUTE_X_BIAS)
-        if X_bias is None and saw_x_bias(estimator):
+        y = check_labels(y_true, n_rows(X), "y_true")
+        if X_bias is None and saw_x_bias(estimator) and not is_precomputed(self._bias):
             message = "The estimator was fitted with X_bias but the scorer got none, so its bias "
             warnings.warn(f"{message}model sees X.{_ROUTE_X_BIAS}", stacklevel=2)
-        rows = Rows(seen, y, check_weights(sample_weight, n_samples))
-        proba, classes = self._bias_proba(rows, estimator)
-        weights = weigh_rows(rows, proba, classes, self._keep_prior, self._max_weight)
-        return float(check_scoring(scoring=self._scoring)(estimator, X, y, sample_weight=weights))
+        classes = getattr(estimator, "classes_", y)
+        warn_of_unknown_labels(y, classes)
+        rows = Rows(X, y, check_weights(sample_weight, len(y)))
+        weights, scoring = weights_and_scoring(self, rows, X_bias, classes)
+        scorer = check_scoring(scoring=scoring)
+        return float(scorer(with_x_bias(estimator, X_bias), X, y, sample_weight=weights))
 
     def get_metadata_routing(self) -> MetadataRequest:
         """Return the request for ``sample_weight`` and ``X_bias``."""
@@ -176,15 +195,18 @@ class DebiasedScorer(PublicPickleMixin):
         # With routing off, scikit-learn calls this on each scorer of a multi-metric search.
         return True
 
-    def _bias_proba(self, rows: Rows, estimator: Any) -> tuple[np.ndarray, np.ndarray]:
+    def _bias_proba(self, rows: Rows, known: Any) -> tuple[np.ndarray, np.ndarray]:
         """The probabilities and their labels, of which the rows may lack a rare one."""
         step = BiasOffsets(self._bias, cv=self._cv, random_state=self._seed)
-        classes = _widened(
-            np.unique(rows.y), estimator if is_precomputed(self._bias) else self._bias
-        )
+        classes = np.unique(rows.y)
+        known = known if is_precomputed(self._bias) else getattr(self._bias, "classes_", classes)
+        if set(distinct(classes)) <= set(distinct(np.asarray(known))):
+            classes = np.unique(known)
         if is_precomputed(self._bias) or not Adapter.of(self._bias).trains:
             return held_out_proba(step, rows, classes), classes
-        kept = _cache_entry(self._identity, joblib.hash(rows, coerce_mmap=True))
+        model = identity(self._bias)  # which changes with the files and the code that it uses
+        key = self._identity, model, joblib.hash(rows, coerce_mmap=True)
+        kept = _cache_entry(*key) if model else []
         if not kept:
             kept.append(held_out_proba(step, rows, classes))
         return kept[0], classes
@@ -193,15 +215,45 @@ class DebiasedScorer(PublicPickleMixin):
         return f"{type(self).__name__}({self._bias!r}, scoring={self._scoring!r})"
 
 
+def weights_and_scoring(
+    scorer: DebiasedScorer, rows: Rows, X_bias: Any, classes: Any
+) -> tuple[np.ndarray, Any]:
+    """The weights that a scorer gives these rows, and the plain scoring that takes them."""
+    rows = replace(rows, X=bias_input(scorer._bias, rows.X, X_bias, _ROUTE_X_BIAS))
+    proba, classes = scorer._bias_proba(rows, classes)
+    loss, baseline = log_losses(rows, proba, classes)
+    if loss >= NOTHING_EXPLAINED * baseline:
+        warnings.warn(_NOT_DEBIASED, BiasModelWarning, stacklevel=3)
+    if loss > baseline:
+        proba = floor(np.tile(rows.frequencies(classes), (len(proba), 1)))
+    return weigh_rows(rows, proba, classes, scorer._keep_prior, scorer._max_weight), scorer._scoring
+
+
+def with_x_bias(estimator: Any, X_bias: Any) -> Any:
+    """The estimator as a plain scorer can call it, if it was fitted with ``X_bias``."""
+    last = estimator[-1] if isinstance(estimator, Pipeline) else estimator
+    return (
+        _WithShortcut(estimator, X_bias) if X_bias is not None and saw_x_bias(last) else estimator
+    )
+
+
+class _WithShortcut:
+    """An estimator whose predictions are given ``X_bias``, which a plain scorer cannot pass."""
+
+    def __init__(self, estimator: Any, X_bias: Any) -> None:
+        self._estimator, self._X_bias = estimator, X_bias
+
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(self._estimator, name)
+        if not name.startswith(("predict", "score")):
+            return found
+        return functools.update_wrapper(functools.partial(found, X_bias=self._X_bias), found)
+
+
 @functools.lru_cache(maxsize=64)
-def _cache_entry(scorer: str, rows: str) -> list[np.ndarray]:
+def _cache_entry(scorer: str, model: str, rows: str) -> list[np.ndarray]:
     """A list for the caller to fill, which is the same one for as long as the key is recent."""
     return []
-
-
-def _widened(classes: np.ndarray, fitted: Any) -> np.ndarray:
-    known = np.asarray(getattr(fitted, "classes_", classes))
-    return np.sort(known) if set(distinct(classes)) <= set(distinct(known)) else classes
 
 
 def _check_takes_weights(scoring: Any) -> None:

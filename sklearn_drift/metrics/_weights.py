@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from .._rows import Rows
-from .._scores import check_bias_proba
-from .._validation import check_number, encode_labels
+from .._scores import check_bias_proba, inverse_ratios
+from .._validation import check_number
 
 
 def debiasing_weights(
@@ -16,6 +16,8 @@ def debiasing_weights(
 
     Weighted so, the rows stand for data in which the shortcut says nothing about the label. That
     holds as far as ``b`` is calibrated, and every label occurs with every value of the shortcut.
+    A ``b`` that clearly assumes other class frequencies, as one fitted with class weights does, is
+    first moved to those of ``y``.
 
     Parameters
     ----------
@@ -59,7 +61,5 @@ def weigh_rows(
     rows: Rows, proba: np.ndarray, classes: np.ndarray, keep_prior: bool, max_weight: float
 ) -> np.ndarray:
     """The debiasing weights, times the rows' own."""
-    codes = encode_labels(rows.y, classes)
-    prior = rows.frequencies(classes)[codes] if keep_prior else 1 / len(classes)
-    ratio = prior / proba[np.arange(len(codes)), codes]
+    ratio = inverse_ratios(rows, proba, classes, keep_prior)
     return rows.weight_or_ones() * np.minimum(ratio, max_weight)

@@ -10,8 +10,9 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from xgboost import XGBClassifier
 
 from sklearn_drift import ColumnsOnly, ResidualFitClassifier, ReweightClassifier
-from tests.toys import NeverFitted, Recorder, shortcut_data
+from tests.toys import NeverFitted, Recorder, learns_nothing, shortcut_data
 
+pytestmark = learns_nothing
 X, y, _ = shortcut_data(300)
 BIAS = ColumnsOnly([3, 4, 5])
 

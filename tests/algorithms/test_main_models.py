@@ -30,8 +30,9 @@ from sklearn_drift import (
     ResidualFitClassifier,
     ReweightClassifier,
 )
-from tests.toys import NeverFitted, shortcut_data
+from tests.toys import NeverFitted, learns_nothing, shortcut_data
 
+pytestmark = learns_nothing
 rare_classes = pytest.mark.parametrize("frequencies", [(0.95, 0.05), (0.8, 0.1, 0.1)])
 
 

@@ -16,8 +16,9 @@ from sklearn_drift import (
     RemoveBiasedClassifier,
     ReweightClassifier,
 )
-from tests.toys import NeverFitted, Recorder, shortcut_data, toy_neural
+from tests.toys import NeverFitted, Recorder, learns_nothing, shortcut_data, toy_neural
 
+pytestmark = learns_nothing
 X, y, S = shortcut_data(frequencies=(0.6, 0.3, 0.1))
 CODES = np.unique(y, return_inverse=True)[1]
 B = LogisticRegression().fit(S.astype(float), y).predict_proba(S.astype(float))

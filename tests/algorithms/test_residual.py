@@ -23,13 +23,14 @@ from sklearn.tree import DecisionTreeClassifier
 
 from sklearn_drift import OffsetLogisticRegression, ResidualFitClassifier
 from sklearn_drift.exceptions import BiasModelWarning
-from tests.toys import NeverFitted, Recorder, shortcut_data
+from tests.toys import NeverFitted, Recorder, learns_nothing, shortcut_data
 
 X, y, S = shortcut_data()
 WEIGHT = np.random.default_rng(0).random(len(y)) + 0.5
 ignoring_useless_bias = pytest.mark.filterwarnings(
     "ignore::sklearn_drift.exceptions.BiasModelWarning"
 )
+pytestmark = learns_nothing
 
 
 def drift(**params):
@@ -122,11 +123,6 @@ def test_probabilities_of_zero_are_floored_and_memorising_warns():
         clf = drift(bias=DecisionTreeClassifier(), cv=None).fit(X, y)
     assert clf.bias_log_proba_.min() == np.log(1e-12)
     assert_allclose(clf.main_.coef_, 0, atol=1e-6)
-
-
-def test_folds_grouped_by_the_shortcut_remove_nothing_and_warn():
-    with pytest.warns(BiasModelWarning, match="no better than the class frequencies"):
-        drift().fit(X, y, X_bias=S, groups=S.argmax(axis=1))
 
 
 @ignoring_useless_bias

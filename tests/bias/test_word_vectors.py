@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -57,3 +59,14 @@ def test_ctrl_c_stops_the_mlp(monkeypatch):
 def test_clones_and_fitted_extractors_share_the_mapping():
     bias = clone(ResidualFitClassifier(CBOW(embeddings=CUES))).bias
     assert bias.fit(*make_biased_nli(30, random_state=0)).extractor_.embeddings is CUES
+
+
+def test_the_features_are_held_once():
+    rng = np.random.default_rng(0)
+    vectors = {f"w{number}": rng.normal(size=128) for number in range(50)}
+    X = [(f"w{a}", f"w{b}") for a, b in rng.integers(50, size=(40_000, 2))]
+    tracemalloc.start()
+    CBOW(embeddings=vectors, random_state=0).fit(X, rng.integers(2, size=len(X))).predict(X)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 2.2 * len(X) * 512 * 4  # the rest is a block of rows, whatever their number

@@ -56,7 +56,7 @@ def server(home, monkeypatch):
         monkeypatch.setattr(_fetch, "_SNLI_URL", url + "/{split}.parquet")
         monkeypatch.setattr(_fetch, "_MNLI_URL", url + "/mnli.zip")
         monkeypatch.setattr(_fetch, "_HANS_URL", url + "/hans.txt")
-        monkeypatch.setattr(_fetch, "_HANS_ROWS", 2)
+        monkeypatch.setattr(_fetch, "_HANS_SHA256", hashlib.sha256(HANS).hexdigest())
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield server
         server.shutdown()
@@ -103,8 +103,8 @@ def test_one_mnli_archive_serves_each_split_and_writes_nothing_else(server, mnli
     ("fetch", "reply", "cause"),
     [
         (fetch_hans, (200, HANS[:-5], len(HANS)), "incomplete"),
-        (fetch_hans, (200, HANS[: HANS.index(b"non-")], None), "1 rows, not 2"),
-        (fetch_hans, whole(b"<html>Sign in</html>"), "found no premise"),
+        (fetch_hans, (200, HANS[: HANS.index(b"non-")], None), "SHA256 checksum"),
+        (fetch_hans, whole(b"<html>Sign in</html>"), "SHA256 checksum"),
         (fetch_snli, whole(b"<html>Sign in</html>"), "not Parquet"),
         (fetch_mnli, whole(b"<html>Sign in</html>"), "MD5"),
         (fetch_hans, whole(b"", 503), "503"),

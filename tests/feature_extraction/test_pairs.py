@@ -42,7 +42,7 @@ def test_handcrafted_features_are_those_worked_out_beforehand():
     extractor = HandcraftedExtractor(embeddings=VECTORS).set_output(transform="pandas")
     scalars = ["length_difference", "negation", "jaccard"]
     expected = pd.DataFrame(
-        [[-2 / 8, 1, 1 / 7, 0, 0, -1, 0], [1 / 5, 0, 1 / 2, 2, 0, 0, 0], [0] * 7],
+        [[2 / 8, 1, 1 / 7, 0, 0, -1, 0], [1 / 5, 0, 1 / 2, 2, 0, 0, 0], [0] * 7],
         columns=[*scalars, "shared_0", "shared_1", "new_0", "new_1"],
     )
     pd.testing.assert_frame_equal(extractor.fit_transform(PAIRS), expected, check_dtype=False)

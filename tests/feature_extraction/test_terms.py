@@ -41,3 +41,21 @@ def test_the_other_form_is_refused_after_fitting():
 def test_bad_terms_are_refused(terms):
     with pytest.raises(ValueError, match="terms"):
         TermsExtractor(terms).fit(["a"])
+
+
+@pytest.mark.parametrize(
+    ("term", "holding", "lacking"),
+    [
+        ("muslim*", "Two Muslims came.", "A nonmuslim came."),
+        ("new york*", "A New Yorker.", "A newer York."),
+        ("f***", "Oh f*** it.", "Oh fine."),
+        ("ไม่", "เขาไม่ได้กลับบ้าน", "เขาซื้อไม้"),
+        ("ບໍ່", "ຂ້ອຍບໍ່ໄປ", "ຂ້ອຍໄປ"),
+        ("不是", "他不是学生", "他是学生"),
+        ("caf\N{LATIN SMALL LETTER E WITH ACUTE}", "Cafe\N{COMBINING ACUTE ACCENT}", "cafe"),
+        ("straße", "STRASSE", "Strand"),
+    ],
+)
+def test_a_term_is_found_in_any_script_and_form(term, holding, lacking):
+    found = TermsExtractor([term, "other*"]).fit_transform([holding, lacking])
+    assert found.toarray().tolist() == [[1, 0], [0, 0]]

@@ -19,7 +19,9 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 from sklearn_drift import ColumnsOnly, OffsetLogisticRegression, ResidualFitClassifier
 from sklearn_drift.inspection import BiasDisplay, HansDisplay, TradeoffDisplay
+from tests.toys import learns_nothing
 
+pytestmark = learns_nothing
 E, NE, N, C = "entailment", "non-entailment", "neutral", "contradiction"
 AWKWARD = ["$5 or $6", "<b>", r"$\nope$", "_first"]
 

@@ -3,9 +3,15 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import binomtest
 from sklearn.metrics import f1_score
 
-from sklearn_drift.metrics import collapse_to_entailment, hans_report, worst_group_accuracy
+from sklearn_drift.metrics import (
+    collapse_to_entailment,
+    hans_report,
+    slice_report,
+    worst_group_accuracy,
+)
 
 E, NE, N, C = "entailment", "non-entailment", "neutral", "contradiction"
 
@@ -125,6 +131,7 @@ def test_collapsing_names_the_fault_in_its_input(proba, classes, method, message
         collapse_to_entailment(proba, classes, method=method)
 
 
+@pytest.mark.filterwarnings("ignore:The gold labels")
 @given(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 2), st.sampled_from("abc"))))
 def test_worst_group_is_the_least_accurate_pair_of_group_and_label(rows):
     rows = [(0, 0, "a"), *rows]
@@ -144,3 +151,17 @@ def test_worst_group_refuses_labels_that_do_not_match(predicted):
 def test_worst_group_refuses_several_columns_of_groups():
     with pytest.raises(ValueError, match="one value a row"):
         worst_group_accuracy([0, 1], [0, 1], [[0, 1], [1, 0]])
+
+
+def test_the_slice_report_names_the_worst_first_with_scipys_wilson_interval():
+    rng = np.random.default_rng(0)
+    gold, slices = rng.choice(["a", "b"], 200), rng.choice(["<b>", "south", "west"], 200)
+    predicted = np.where(rng.random(200) < 0.5 * (slices == "south"), "a", gold)
+    report = slice_report(gold, predicted, slices)
+    assert report.index[0] == ("south", "b")
+    assert report["accuracy"].iloc[0] == worst_group_accuracy(gold, predicted, slices)
+    assert report["n"].sum() == 200
+    for (part, label), row in report.iterrows():
+        hits = predicted[(slices == part) & (gold == label)] == label
+        wilson = binomtest(hits.sum(), len(hits)).proportion_ci(method="wilson")
+        assert row.tolist() == pytest.approx([len(hits), hits.mean(), *wilson])

@@ -2,6 +2,7 @@ import pickle
 import signal
 import subprocess
 import sys
+import threading
 from functools import partial
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import torch
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
 from sklearn.model_selection import cross_val_score
-from skorch.callbacks import EarlyStopping, Freezer, Initializer
+from skorch.callbacks import Callback, EarlyStopping, Freezer, Initializer
 
 from sklearn_drift import (
     ConfidenceRegularizedClassifier,
@@ -206,3 +207,38 @@ def test_a_newer_format_is_refused(resumable, pairs, tmp_path):
     torch.save(torch.load(path) | {"format_version": 99}, path)
     with pytest.raises(ValueError, match="Upgrade sklearn_drift"):
         resumable.fit(*pairs)
+
+
+def holding(parts):
+    return lambda name: any(part in name for part in parts)
+
+
+class Scale(Callback):
+    def __init__(self, factors):
+        self.factors = factors
+
+    def on_train_begin(self, net, **kwargs):
+        net.module_.model.classifier.weight.data *= self.factors["head"]
+
+
+@pytest.mark.parametrize(
+    "callbacks",
+    [
+        [Freezer(lambda name: "pooler" in name), Freezer(lambda name: "query" in name)],
+        [Freezer(holding({"pooler"})), Freezer(holding({"query"}))],
+        [Scale({"head": 1}), Scale({"head": 2})],
+    ],
+    ids=["code", "closure", "dict"],
+)
+def test_what_a_callback_does_tells_runs_apart(resumable, pairs, callbacks):
+    for callback in callbacks * 2:
+        found = weights_of(resumable.set_params(max_epochs=1, callbacks=[callback]).fit(*pairs))
+        assert_array_equal(found, weights_of(uninterrupted(resumable).fit(*pairs)))
+    assert len(list(resumable.checkpoint_dir.iterdir())) == 2
+
+
+def test_a_run_that_cannot_be_identified_is_not_reused(resumable, pairs):
+    resumable.set_params(callbacks=[Scale({"head": 1, "lock": threading.Lock()})])
+    with pytest.warns(UserWarning, match="cannot be told from another"):
+        resumable.fit(*pairs)
+    assert not list(resumable.checkpoint_dir.iterdir())

@@ -56,6 +56,8 @@ def fit_all(data, bert_folder):
         ),
         "remove": sd.RemoveBiasedClassifier(columns, logistic, threshold=0.8),
         "reweight": sd.ReweightClassifier(columns, logistic),
+        "subtract": sd.SubtractBiasClassifier(columns, logistic, strength=0.7),
+        "drawn": sd.ReweightClassifier(columns, logistic, weighting="inverse", n_samples=40),
         "confidence": sd.ConfidenceRegularizedClassifier(columns, logistic),
         "weak": sd.WeakLearner(small, n_samples=30, random_state=0),
     }

@@ -1,7 +1,8 @@
 """Saving a fit as it goes, and going on from there.
 
 Each fit has a subfolder of ``checkpoint_dir``, named for its data and settings. It holds
-``targets.npy``, the rows' offsets and weights, and the two newest ``step-*.pt``.
+``targets.npy``, the rows' offsets and weights; ``identity.txt``, a digest of what the name leaves
+out, such as the code of callbacks; and the two newest ``step-*.pt``.
 """
 
 import hashlib
@@ -101,17 +102,32 @@ def restore_model(net: Any, state: dict[str, Any]) -> None:
     net.history = History(state["history"])
 
 
-def find_run(root: Path, key: str, data: Iterable[Examples]) -> Path:
-    """Return this fit's folder, making it if no earlier run had the same data and settings."""
+def find_run(root: Path, key: str, identity: str, data: Iterable[Examples], unsure: bool) -> Path:
+    """Return this fit's folder, making it if no earlier run had the same data and settings.
+
+    A run of format 1 has no identity, and takes that of the first fit to find it. ``unsure`` says
+    that its name alone may not show it to be this fit.
+    """
     targets = np.concatenate(
         [v.ravel() for examples in data for name, v in examples.targets.items() if name != "y"]
     )
-    folder = root / f"{key}-{hashlib.sha256(targets.data).hexdigest()[:8]}"
-    if not folder.is_dir():
-        for path in sorted(root.glob(f"{key}-*/targets.npy")):
-            if _holds(path, targets):
-                return path.parent
+    folder = root / f"{key}-{hashlib.sha256(targets.tobytes() + identity.encode()).hexdigest()[:8]}"
+    for earlier in () if folder.is_dir() else sorted(root.glob(f"{key}-*/targets.npy")):
+        record = earlier.with_name("identity.txt")
+        if (not record.exists() or record.read_text() == identity) and _holds(earlier, targets):
+            folder = earlier.parent
+            if unsure and not record.exists():
+                warnings.warn(
+                    f"Resuming {folder}, which is in format 1 and does not record the functions "
+                    "given to callbacks. If you have changed one, delete it and fit again.",
+                    stacklevel=6,
+                )
+            if record.exists():
+                return folder
+            break
     with staged(folder) as staging:
+        (staging / "identity.txt").write_text(identity)
+    with staged(folder) as staging:  # second, since a folder with only this is in format 1
         np.save(staging / "targets.npy", targets)
     return folder
 

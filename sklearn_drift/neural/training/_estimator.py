@@ -9,12 +9,11 @@ from typing import Any, Self
 import numpy as np
 import torch
 from scipy.special import log_softmax
-from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from skorch.history import History
 
-from ..._base import Estimator, all_or_nothing, stand_in
+from ..._base import Classifier, all_or_nothing, stand_in
 from ..._rows import Rows
 from ..._text import as_form, as_texts
 from ..._validation import (
@@ -31,7 +30,7 @@ from ._random import seeded
 from ._settings import NeuralSettings
 
 
-class NeuralClassifier(ClassifierMixin, NeuralSettings, Estimator):
+class NeuralClassifier(NeuralSettings, Classifier):
     """Base of the neural models. A subclass builds a ``TextModule`` and rebuilds a stored one."""
 
     # An algorithm's objective and rows, for the length of one fit. See handing_over.

@@ -1,16 +1,21 @@
-"""Telling one fit from another, in a way that holds across processes and machines."""
+"""Telling one fit from another, in a way that holds across processes and machines.
+
+``fingerprint`` names a run's folder, and so can never change. ``full_identity`` tells apart the
+runs that share a name.
+"""
 
 import hashlib
 import json
 from collections.abc import Iterable
 from functools import partial
-from inspect import getclosurevars, isfunction
+from inspect import getclosurevars, getsource, isfunction
 from typing import Any
 
 import numpy as np
 import torch
 from skorch.callbacks import Callback
 
+from ..._identity import identity, is_users
 from ._batching import Examples, Sequences
 
 _SIMPLE = bool | int | float | str | np.generic
@@ -31,6 +36,45 @@ def fingerprint(
     for array in arrays:
         digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()[:16]
+
+
+def full_identity(callbacks: list[Any], others: Any) -> str | None:
+    """A digest of the callbacks' code and settings, and of ``others``; None if there is none."""
+    instances = [each[1] if isinstance(each, tuple) else each for each in callbacks]
+    own = [cls for each in instances for cls in type(each).__mro__ if is_users(cls.__module__)]
+    # Callbacks often keep logs on their class, so a class counts by its source and its hooks.
+    classes = [
+        (
+            _source(cls),
+            {n: f for n, f in vars(cls).items() if isfunction(f) and hasattr(Callback, n)},
+        )
+        for cls in own
+    ]
+    settings = [
+        {n: value for n, value in vars(each).items() if not n.endswith("_") and n != "sink"}
+        for each in instances
+    ]
+    return identity([classes, settings, others], files=False, by_name=own)
+
+
+def holds_own_functions(callbacks: list[Any]) -> bool:
+    """Whether a callback was given a function, which ``fingerprint`` knows only by name."""
+    instances = [each[1] if isinstance(each, tuple) else each for each in callbacks]
+    values = [value for each in instances for value in vars(each).values()]
+    return any(isfunction(value) and is_users(value.__module__) for value in values)
+
+
+def _source(cls: type) -> Any:
+    try:
+        return getsource(cls)
+    except (OSError, TypeError):  # it was typed at a prompt
+        return {
+            name: member for name, member in vars(cls).items() if _is_code_or_constant(name, member)
+        }
+
+
+def _is_code_or_constant(name: str, member: Any) -> bool:
+    return isfunction(member) or (isinstance(member, _SIMPLE | tuple) and not name.startswith("__"))
 
 
 def _describe(value: Any) -> Any:

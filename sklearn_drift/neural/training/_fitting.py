@@ -1,5 +1,6 @@
 """One fit of a neural estimator: from its settings and checked rows to a trained net."""
 
+import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from ..._validation import draw_seed, encode_labels
 from ._batching import Examples
 from ._callbacks import Progress, callbacks_for_one_fit
 from ._checkpoints import Checkpoints, find_run, read_newest, restore_model
-from ._fingerprint import fingerprint
+from ._fingerprint import fingerprint, full_identity, holds_own_functions
 from ._hardware import choose_device, choose_dtype, explaining_out_of_memory
 from ._module import TextModule
 from ._net import OffsetNet, Recipe
@@ -155,7 +156,16 @@ def _find_checkpoints(
         return None
     folder = resumed = None
     if ranks.rank == 0:
-        folder = find_run(Path(model.checkpoint_dir).expanduser(), key, data)
+        more = full_identity(callbacks, [model.loss, model._source_settings()])
+        if more is None:
+            warnings.warn(
+                "A callback or the loss holds something that cannot be pickled, so this run cannot "
+                "be told from another. It starts afresh, and saves no checkpoints.",
+                stacklevel=5,
+            )
+            return Checkpoints(None, model.checkpoint_every, ranks.from_first(None))
+        root = Path(model.checkpoint_dir).expanduser()
+        folder = find_run(root, key, more, data, unsure=holds_own_functions(callbacks))
         resumed = read_newest(folder)
         if resumed is not None and model.verbose:
             print(f"Resuming from step {resumed['step']} in {folder}")

@@ -76,7 +76,7 @@ class LearnedMixin(Objective):
     """The offset is scaled by a gate on the hidden layer, which only training uses."""
 
     feature = "LearnedMixinClassifier"
-    remedy = "Use ResidualFitClassifier or ReweightClassifier."
+    remedy = "Use ResidualFitClassifier, ReweightClassifier or SubtractBiasClassifier."
 
     def __init__(self, entropy: float) -> None:
         super().__init__()

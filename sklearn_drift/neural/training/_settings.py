@@ -54,6 +54,10 @@ class NeuralSettings(metaclass=ABCMeta):
     def _check_source(self, classes: np.ndarray) -> None:
         """Refuse, without loading weights, a model or vectors that cannot be loaded."""
 
+    def _source_settings(self) -> Any:
+        """What else, in the files that the model starts from, changes what is learned."""
+        return None
+
     def _check_settings(self, classes: np.ndarray, has_validation: bool) -> None:
         check_count(self.max_epochs, "max_epochs", 0)
         for name in ("batch_size", "gradient_accumulation_steps", "checkpoint_every"):

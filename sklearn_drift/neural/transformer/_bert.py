@@ -14,8 +14,9 @@ from sklearn.utils.validation import check_is_fitted, check_memory
 from ..._staging import staged
 from ..training import NeuralClassifier, is_first_rank
 from ._heads import declares_head, head_labels, match_labels, output_layer, relabel
-from ._hub import load_classifier, load_config, load_tokenizer
+from ._hub import load_classifier, load_config, load_tokenizer, written_config
 from ._module import TransformerModule
+from ._special_tokens import separate_pairs
 
 _BERT_BASE_LR, _BERT_BASE_WEIGHTS = 2e-5, 85e6
 _NEW_HEAD_LR, _KEPT_HEAD_LR = 1e-3, 1e-4
@@ -170,13 +171,25 @@ class BertNLI(NeuralClassifier):
             raise ValueError(f"label_map has nothing to map to: {self.model} has no trained head.")
         kept = match_labels(config, classes, self.label_map) if declares_head(config) else None
         if declares_head(config) and kept is None and self.max_epochs == 0:
-            raise ValueError(f"{self._mismatch(config, classes)} With max_epochs=0 it is needed.")
+            mismatch = self._mismatch(config, classes)
+            raise ValueError(f"{mismatch} With max_epochs=0 no new head is trained: raise it.")
         return config, load_tokenizer(self._source(), config), kept
 
     def _source(self) -> str:
         return os.path.expanduser(self.model)
 
+    def _pretrained_source(self) -> Any:
+        return self.model
+
+    def _source_settings(self) -> Any:
+        return written_config(self._source())
+
     def _mismatch(self, config: Any, classes: np.ndarray) -> str:
+        if config.num_labels < len(classes):
+            return (
+                f"The trained head of {self.model} has {config.num_labels} output(s), too few for "
+                f"your {len(classes)} classes."
+            )
         return (
             f"The trained head of {self.model} has the labels {head_labels(config)}, and yours are "
             f"{classes.tolist()}. To keep it, pass label_map={{your_label: its_label, ...}}."
@@ -197,6 +210,10 @@ class BertNLI(NeuralClassifier):
         if lost := sorted(n for n in missing if n.startswith(encoder) and "pooler" not in n):
             message = f"{self.model} lacks {len(lost)} of the encoder's weights, such as {lost[0]}."
             warnings.warn(f"{message} They start at random.", stacklevel=5)
+        if kept is not None:
+            self._check_kept_head(config, sorted(missing.difference(lost)))
+        elif texts.shape[1] == 2:  # a trained head must get its input as it learned it
+            separate_pairs(tokenizer)
         relabel(model, self.classes_, kept)
 
         module = TransformerModule(model, tokenizer, self.max_length)
@@ -205,6 +222,21 @@ class BertNLI(NeuralClassifier):
         if self.freeze_encoder:
             module.freeze_encoder(self.memory)
         return module
+
+    def _check_kept_head(self, config: Any, missing: list[str]) -> None:
+        if missing:
+            message = (
+                f"The head of {self.model} lacks the weights {missing}, which start at random."
+            )
+            if self.max_epochs == 0:
+                raise ValueError(f"{message} Raise max_epochs above 0 to train them.")
+            warnings.warn(message, stacklevel=6)
+        if config.problem_type in ("multi_label_classification", "regression"):
+            warnings.warn(
+                f"The head of {self.model} was trained for {config.problem_type}. Here its outputs "
+                "compete in a softmax, so they are not the scores that transformers gives.",
+                stacklevel=6,
+            )
 
     def _rebuild_module(self, state: dict[str, Any]) -> TransformerModule:
         return TransformerModule.from_plain_state(state)

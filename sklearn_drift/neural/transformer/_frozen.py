@@ -22,15 +22,16 @@ def encoded_once(
 ) -> Examples:
     """Return the rows with states in place of tokens; or as they are, if the head reads more."""
 
-    def key() -> str:
+    key = None
+    if memory is not None:
         described = {"class": type(model).__name__, "config": model.config.to_dict()}
-        return fingerprint(
-            described, model.base_model.parameters(), [replace(examples, targets={})]
-        )
-
+        rows = [replace(examples, targets={})]
+        key = fingerprint(described, model.base_model.parameters(), rows)
     parts = ordered_batches(examples.by_length(), batch_size, may_pad=False)
     batches = ((part.rows, pad(part.input_batch(device))) for part in parts)
-    found = remembered(memory, key, lambda: _encode_all(model, batches, len(examples)))
+    found = remembered(
+        memory, "a frozen encoder", key, lambda: _encode_all(model, batches, len(examples))
+    )
     if found is None:
         return examples
     lengths, constants = np.ones_like(examples.lengths), {"output_type": found[0]}

@@ -20,20 +20,23 @@ def match_labels(
     config: Any, classes: np.ndarray, label_map: Mapping[Any, Any] | None
 ) -> list[int] | None:
     """Return the head's output for each class, or None if some class has none."""
-    by_name = {_fold(name): output for output, name in enumerate(head_labels(config))}
+    # Letter case is ignored, unless it is all that tells two labels apart.
+    sides = head_labels(config), classes.tolist()
+    fold = _fold if all(len(set(map(_fold, side))) == len(set(side)) for side in sides) else str
+    by_name = {fold(name): output for output, name in enumerate(head_labels(config))}
     by_name_or_number = {str(output): output for output in range(config.num_labels)} | by_name
-    mapped = {_fold(ours): _fold(theirs) for ours, theirs in (label_map or {}).items()}
+    mapped = {fold(ours): fold(theirs) for ours, theirs in (label_map or {}).items()}
     found = [
         by_name_or_number.get(mapped[label])
         if label in mapped
         # LABEL_0 is transformers' name for the integer label 0.
         else by_name.get(label, by_name.get(f"label_{label}"))
-        for label in map(_fold, classes.tolist())
+        for label in map(fold, classes.tolist())
     ]
     outputs = [output for output in found if output is not None]
     if len(set(outputs)) == len(classes):
         return outputs
-    if label_map is None:
+    if label_map is None or config.num_labels < len(classes):
         return None
     raise ValueError(
         f"label_map is {{your_label: its_label}}, and must give each of {classes.tolist()} a "

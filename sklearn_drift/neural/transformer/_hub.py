@@ -10,6 +10,8 @@ import torch
 import transformers
 from transformers.utils import logging
 
+from ._special_tokens import with_structure_kept_out
+
 _LOADING = threading.RLock()
 
 
@@ -37,7 +39,7 @@ def load(auto_class: Any, name: str | Path, problem: str | None = None, **option
     try:
         with quiet_transformers():
             return auto_class.from_pretrained(str(name), trust_remote_code=False, **options)
-    except (OSError, ValueError) as error:
+    except (OSError, RuntimeError, ValueError) as error:
         problem = problem or (
             f"Cannot load the model {str(name)!r}. Give the name of a model on the Hugging Face "
             "Hub, such as 'google-bert/bert-base-uncased', or a folder that save_pretrained wrote."
@@ -55,14 +57,22 @@ def load_config(name: str | Path) -> Any:
     return config
 
 
+def written_config(name: str) -> dict[str, Any]:
+    """The configuration as its file has it, which no release of transformers changes."""
+    with quiet_transformers():
+        written, _ = transformers.PreTrainedConfig.get_config_dict(name)
+    ignored = "transformers_version"
+    return {key: written[key] for key in sorted(written) if key[0] != "_" and key != ignored}
+
+
 def load_tokenizer(name: str | Path, config: Any) -> Any:
-    # A literal "[SEP]" in a user's text stays text.
-    tokenizer = load(transformers.AutoTokenizer, name, config=config, split_special_tokens=True)
+    tokenizer = load(transformers.AutoTokenizer, name, config=config)
     if len(tokenizer) <= len(tokenizer.all_special_tokens):
         raise ValueError(f"The model {str(name)!r} has no tokenizer files. Save them beside it.")
     if tokenizer.pad_token is None:
         tokenizer.pad_token = tokenizer.eos_token
-    return tokenizer
+    with quiet_transformers():  # one that already splits them was trained so
+        return tokenizer if tokenizer.split_special_tokens else with_structure_kept_out(tokenizer)
 
 
 def load_classifier(name: str | Path, config: Any) -> tuple[Any, set[str]]:
@@ -75,5 +85,6 @@ def load_classifier(name: str | Path, config: Any) -> tuple[Any, set[str]]:
         output_loading_info=True,
     )
     for parameter in model.parameters():
-        parameter.data = parameter.data.clone()  # let go of the file, which may be replaced
+        # A copy lets go of the file, which may be replaced. The fused optimiser ignores strides.
+        parameter.data = parameter.data.clone(memory_format=torch.contiguous_format)
     return model, set(report["missing_keys"])

@@ -30,8 +30,10 @@ class TransformerModule(TextModule):
         self._frozen = False
         tokenizer.model_max_length = self.max_length
         self.encode(np.array([[""]]))  # sets the tokenizer up, so that no later call changes it
-        if getattr(model.config, "pad_token_id", None) is None:
-            model.config.pad_token_id = tokenizer.pad_token_id
+        configs = model.config.get_text_config(), model.config  # one, unless it is nested
+        pad_ids = [getattr(each, "pad_token_id", None) for each in (*configs, tokenizer)]
+        for config in configs:
+            config.pad_token_id = next((each for each in pad_ids if each is not None), None)
 
     def encode(self, texts: np.ndarray) -> Examples:
         return tokenize(self.tokenizer, texts, self.max_length)
@@ -101,7 +103,7 @@ class TransformerModule(TextModule):
 
 def _n_positions(model: Any) -> int:
     """The longest input that the position table allows. Tokenizers often claim 1e30."""
-    n_positions = getattr(model.config, "max_position_embeddings", None) or -1
+    n_positions = getattr(model.config.get_text_config(), "max_position_embeddings", None) or -1
     if n_positions < 0:
         return 2**31
     # RoBERTa and its kin number positions from just past the padding token.

@@ -1,0 +1,100 @@
+"""Models that were trained on MultiNLI by others: as they are, subtracted from, and repaired."""
+
+import json
+import time
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.frozen import FrozenEstimator
+
+import sklearn_drift as sd
+
+from .data import load
+from .mnli import frozen_bias
+from .models import TINY_BERT, describe
+from .outputs import Remembered
+from .runs import Study
+
+HUB_NAMES = {
+    "cross-encoder": "cross-encoder/nli-MiniLM2-L6-H768",
+    "bart": "facebook/bart-large-mnli",
+}
+REPAIRS = ("drift", "reweight", "drawn")
+_MOST_WORDS = 30  # short rows train several times as fast
+
+
+@cache
+def as_it_is(study: Study, main: str) -> FrozenEstimator:
+    model = sd.BertNLI(_source(study, main), max_epochs=0, device=study.device)
+    model.fit(*load(study, "mnli_dev_matched"))
+    return FrozenEstimator(Remembered(model, _folder(study, "outputs", main)))
+
+
+def subtracted(study: Study, main: str, bias: str) -> sd.SubtractBiasClassifier:
+    model = sd.SubtractBiasClassifier(frozen_bias(study, bias), as_it_is(study, main))
+    return model.fit(*load(study, "mnli_train"))
+
+
+def repaired(study: Study, main: str, method: str, bias: str, seed: int) -> tuple[Any, Any]:
+    """Return the export of a short training, run by stock transformers, and the settings."""
+    name = f"{main}-{method}-{bias}-{seed}"
+    export = _folder(study, "exports", name)
+    record = export / "settings.json"
+    if not record.exists():
+        start = time.perf_counter()
+        model, n_train = _repair(study, main, method, bias, seed)
+        settings = {"n_train": n_train, "training seconds": round(time.perf_counter() - start)}
+        model.main_.save_pretrained(export)
+        record.write_text(json.dumps(describe(model) | settings, default=str))
+    stock = Remembered(_Stock(export, study.device), _folder(study, "outputs", name))
+    return stock, json.loads(record.read_text())
+
+
+def _repair(study: Study, main: str, method: str, bias: str, seed: int) -> tuple[Any, int]:
+    X, y = load(study, "mnli_train")
+    n_words = (X["premise"] + " " + X["hypothesis"]).str.split().str.len()
+    rows, n_train = np.flatnonzero(n_words <= _MOST_WORDS), study.choose(30, 2400)
+    settings: Any = {"max_epochs": 1, "lr": 2e-5, "device": study.device, "verbose": 0}
+    parts = frozen_bias(study, bias), sd.BertNLI(_source(study, main), **settings)
+    model = {
+        "drift": sd.ResidualFitClassifier(*parts),
+        "reweight": sd.ReweightClassifier(*parts, weighting="inverse"),
+        "drawn": sd.ReweightClassifier(*parts, weighting="inverse", gamma=2, n_samples=n_train),
+    }[method]
+    if method != "drawn":
+        rows = np.random.default_rng(seed).choice(rows, n_train, replace=False)
+    return model.set_params(random_state=seed).fit(X.iloc[rows], y[rows]), n_train
+
+
+class _Stock:
+    """An export, run with nothing of this library."""
+
+    def __init__(self, folder: Path, device: str) -> None:
+        from transformers import pipeline
+
+        self.classify: Any = pipeline("text-classification", str(folder), device=device)
+        self.classes_ = np.unique(list(self.classify.model.config.label2id or ()))
+
+    def predict_proba(self, pairs: list[tuple[str, str]]) -> np.ndarray:
+        rows = [{"text": first, "text_pair": second} for first, second in pairs]
+        found = self.classify(rows, top_k=None, truncation=True, batch_size=16)
+        by_label = [{each["label"]: each["score"] for each in row} for row in found]
+        return np.array([[row[label] for label in self.classes_] for row in by_label])
+
+
+def _source(study: Study, main: str) -> str:
+    if study.preset != "smoke":
+        return HUB_NAMES[main]
+    folder = _folder(study, "exports", "stand-in")
+    if not folder.exists():
+        tiny = sd.BertNLI(TINY_BERT, max_epochs=1, random_state=0, verbose=0)
+        tiny.fit(*load(study, "mnli_train")).save_pretrained(folder)
+    return str(folder)
+
+
+def _folder(study: Study, kind: str, name: str) -> Path:
+    """A Hub model's outputs serve any study. What is trained here belongs to one."""
+    shared = name in HUB_NAMES and study.preset != "smoke"
+    return study.cache / kind / (name if shared else f"{study.folder.name}-{name}")

@@ -1,0 +1,251 @@
+import pickle
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from pandas.testing import assert_frame_equal
+from scipy.stats import bootstrap
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.dummy import DummyRegressor
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import accuracy_score, get_scorer, roc_auc_score
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from xgboost import XGBClassifier
+
+import sklearn_drift as sd
+from sklearn_drift.inspection import compare_models
+from sklearn_drift.inspection._intervals import half_width, resampled
+from sklearn_drift.metrics import make_debiased_scorer
+from tests.toys import shortcut_data
+
+X, y, S = shortcut_data(500)
+X_test, y_test, S_test = shortcut_data(300, seed=1)
+TESTS = {
+    "held out": (X_test, y_test, S_test.argmax(axis=1)),
+    "shifted": shortcut_data(300, rate=0, seed=2)[:2],
+}
+BIAS, PLAIN = sd.ColumnsOnly([3, 4, 5]), sd.OffsetLogisticRegression()
+MODELS = {"plain": PLAIN, "DRiFt": sd.ResidualFitClassifier(BIAS, PLAIN)}
+
+
+def compare(models=MODELS, tests=TESTS, y=y, **settings):
+    return compare_models(models, X, y, tests, verbose=0, **settings)
+
+
+class Logging(LogisticRegression):
+    seeds: list = []  # noqa: RUF012
+
+    def fit(self, X, y):
+        Logging.seeds.append(self.random_state)
+        return super().fit(X, y)
+
+
+@pytest.fixture
+def fits():
+    Logging.seeds.clear()
+    return Logging.seeds
+
+
+@pytest.mark.parametrize("scoring", ["neg_log_loss", None])
+def test_the_figures_are_those_of_fitting_each_seed_by_hand(scoring):
+    forest = make_pipeline(RandomForestClassifier(5, min_samples_leaf=9, random_state=7))
+    found = compare({"plain": PLAIN, "forest": forest}, scoring=scoring, seeds=(3, 4))
+    scorer, baseline = get_scorer(scoring or "accuracy"), clone(PLAIN).fit(X, y)
+    runs = [clone(forest).set_params(randomforestclassifier__random_state=s) for s in (3, 4)]
+    for frame, key, rows in (
+        (found.summary, ("held out", "forest"), slice(None)),
+        (found.slices, ("held out", "forest", 2), S_test[:, 2] == 1),
+    ):
+        scores = [scorer(run.fit(X, y), X_test[rows], y_test[rows]) for run in runs]
+        gain = np.mean(scores) - scorer(baseline, X_test[rows], y_test[rows])
+        expected = [np.mean(scores), np.std(scores, ddof=1), gain]
+        assert_allclose(frame.loc[key, ["score", "sd", "gain"]].astype(float), expected, atol=1e-6)
+    assert found.summary.index.tolist() == [(t, m) for t in TESTS for m in ("plain", "forest")]
+    assert not found.summary.loc[("shifted", "plain"), ["gain", "gain_low", "gain_high"]].any()
+
+
+def test_with_no_spread_between_seeds_the_interval_is_scipys_paired_bootstrap():
+    X_shifted, y_shifted = TESTS["shifted"]
+    hits = [clone(model).fit(X, y).predict(X_shifted) == y_shifted for model in MODELS.values()]
+    expected = bootstrap([hits[1] * 1.0 - hits[0]], np.mean, rng=0).confidence_interval
+    found = compare(seeds=[0]).summary.loc[("shifted", "DRiFt"), ["gain_low", "gain_high"]]
+    assert_allclose(found, expected, atol=0.007)
+
+
+@pytest.mark.parametrize(
+    ("n_seeds", "seed_spread", "noise"),
+    [(1, 0, 0.1), (3, 0, 0), (3, 0, 0.1), (3, 0.015, 0.1), (3, 0.05, 0.05), (5, 0.03, 0.1)],
+)
+def test_the_interval_covers_a_known_gain_95_times_in_100(n_seeds, seed_spread, noise):
+    """Rows differ in difficulty, a share ``noise`` of each run's answers are its own, and each
+    run has its own accuracy."""
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(400):
+        own = rng.random((2, n_seeds, 400)) < noise
+        draws = np.where(own, rng.random(own.shape), rng.random(400))
+        accuracy = np.array([[0.7], [0.76]]) + seed_spread * rng.normal(size=(2, n_seeds))
+        hits = draws < accuracy[..., None]
+        gains = hits[1] * 1.0 - hits[0]
+        again = gains @ COUNTS.T / 400
+        covered.append(abs(gains.mean() - 0.06) <= half_width(gains.mean(axis=1), again.T))
+    assert 0.92 <= np.mean(covered) <= 0.98
+
+
+COUNTS = resampled(lambda rows: np.bincount(rows, minlength=400) * 1.0, np.arange(400))
+
+
+def test_the_debiased_rows_are_the_debiased_scorers():
+    tests, scorer = {"held out": (X_test, y_test)}, make_debiased_scorer(BIAS, scoring="f1_macro")
+    found = compare(tests=tests, bias=BIAS, scoring="f1_macro", seeds=[0]).summary
+    expected = scorer(clone(PLAIN).fit(X, y), X_test, y_test)
+    assert found.loc[("held out, debiased", "plain"), "score"] == pytest.approx(expected)
+    direct = compare(tests=tests, scoring=scorer, seeds=[0]).summary
+    assert_allclose(direct, found.loc["held out, debiased"])
+
+
+def test_a_two_class_set_scores_a_three_class_model():
+    two_way = np.where(y_test == "bee", "bee", "non-bee")
+    trained = LogisticRegression().fit(X, y)
+    models = {"frozen": FrozenEstimator(trained), "boosted": XGBClassifier(n_estimators=3)}
+    bias = FrozenEstimator(clone(BIAS).fit(X, y))
+    found = {
+        scoring: compare(models, {"two": (X_test, two_way)}, scoring=scoring, bias=bias).summary
+        for scoring in ("accuracy", "roc_auc")
+    }
+    right = (trained.predict(X_test) == "bee") == (y_test == "bee")
+    assert found["accuracy"].loc[("two", "frozen"), "score"] == pytest.approx(right.mean())
+    auc = roc_auc_score(y_test == "bee", trained.predict_proba(X_test)[:, 1])
+    assert found["roc_auc"].loc[("two", "frozen"), "score"] == pytest.approx(auc)
+    assert found["accuracy"].loc[("two", "boosted"), "score"] > 0.8
+    assert found["accuracy"].loc[("two, debiased", "frozen"), "score"] < right.mean()
+
+
+def test_regressors_and_a_scorer_that_reads_x():
+    def worst_error_on_high_rows(model, X, y):
+        return -abs(model.predict(X) - y)[X[:, 1] > 0].mean()
+
+    models, tests = {"mean": DummyRegressor(), "ridge": Ridge()}, {"t": (X_test, X_test[:, 0] / 3)}
+    found = compare(models, tests, X[:, 0] / 3, scoring=worst_error_on_high_rows).summary
+    expected = worst_error_on_high_rows(DummyRegressor().fit(X, X[:, 0] / 3), *tests["t"])
+    assert found.loc[("t", "mean"), "score"] == pytest.approx(expected)
+    assert found.loc[("t", "ridge"), "gain_low"] > 0.2
+    assert compare(models, tests, X[:, 0] / 3).summary["score"].iloc[1] > 0.99  # R squared
+
+
+def test_a_scorer_that_predicts_on_other_rows_is_refused():
+    with pytest.raises(ValueError, match="must predict on the X that it is given"):
+        compare(scoring=lambda model, X, y: accuracy_score(y[:9], model.predict(X[:9])))
+
+
+def test_a_slice_on_which_the_score_is_undefined_is_nan():
+    tests = {"t": (X_test, y_test == "ant", np.where(y_test == "bee", "no ants", "mixed"))}
+    found = compare(tests=tests, y=y == "ant", scoring="roc_auc", seeds=[0]).slices["score"]
+    assert found.loc["t", "plain"].isna().to_dict() == {"no ants": True, "mixed": False}
+
+
+def test_fit_parameters_reach_the_models_that_take_them(routing):
+    weight, bias = 1 + np.arange(len(y)) % 3, LogisticRegression()
+    search = GridSearchCV(sd.ResidualFitClassifier(bias, PLAIN), {"strength": [1]}, cv=2)
+    models = {"plain": make_pipeline(StandardScaler(), LogisticRegression()), "search": search}
+    models["subtract"] = sd.SubtractBiasClassifier(bias, PLAIN)
+    given = {"X_bias": S, "subtract": {"groups": np.arange(len(y)) // 2, "sample_weight": weight}}
+    with pytest.raises(ValueError, match=r"'subtract'.*\(X, y, slices, X_bias\)"):
+        compare(models, fit_params=given)
+    found = compare(models, {"t": (X_test, y_test, None, S_test)}, fit_params=given, seeds=[0])
+    by_hand = clone(models["subtract"]).fit(X, y, X_bias=S, **given["subtract"])
+    expected = by_hand.score(X_test, y_test, X_bias=S_test)
+    assert found.summary.loc[("t", "subtract"), "score"] == pytest.approx(expected)
+
+
+def test_memory_goes_on_from_where_it_stopped_and_changes_nothing(fits, tmp_path):
+    models, memory = {"a": Logging(), "b": Logging(C=0.001)}, str(tmp_path)
+    compare(models, {"shifted": TESTS["shifted"]}, seeds=[0, 1], memory=memory, scoring="f1_macro")
+    fits.clear()
+    resumed = compare(models, memory=memory)
+    assert fits == [2, 2]
+    assert_frame_equal(resumed.summary, compare(models).summary)
+    changed = compare(models | {"b": Logging(C=9)}, memory=memory)
+    assert not changed.summary.equals(resumed.summary)
+
+
+def test_jobs_change_nothing_and_progress_is_shown(capsys):
+    parallel = compare_models(MODELS, X, y, TESTS, n_jobs=2)
+    assert "fitting" in capsys.readouterr().err
+    assert_frame_equal(pickle.loads(pickle.dumps(parallel)).slices, compare().slices)
+
+
+class TakesNothing(ClassifierMixin, BaseEstimator):
+    def fit(self, X, y): ...
+
+    def predict(self, X): ...
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"tests": {"t": (X_test, y_test[:9])}}, "In the test set 't'.*inconsistent"),
+        ({"tests": {"t": (X_test, np.char.upper(y_test))}}, "'t' has the labels"),
+        ({"tests": {"t": (X_test, y_test, [None] * 300)}}, "Row 0 of slices is missing"),
+        ({"tests": [X_test, y_test]}, "tests must name"),
+        ({"seeds": [0, 0]}, "different integers"),
+        ({"scoring": "acuracy"}, "scoring"),
+        ({"scoring": ["accuracy"]}, "one scorer"),
+        ({"second": Ridge()}, "all be classifiers"),
+        ({"second": sd.ResidualFitClassifier(BIAS, TakesNothing())}, "'second'.*takes no offset"),
+    ],
+)
+def test_bad_input_is_refused_before_any_training(fits, changes, message):
+    changes = dict(changes)
+    with pytest.raises(ValueError, match=message):
+        compare({"first": Logging(), "second": changes.pop("second", PLAIN)}, **changes)
+    assert not fits
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.sources, self.text = set(), [], ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.add(tag)
+        self.sources += [value for name, value in attrs if name in ("src", "href", "onerror")]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+@pytest.mark.parametrize("n_tests", [1, 2, 4])
+def test_markup_stays_text_in_the_page_the_notebook_and_the_plot(n_tests, tmp_path):
+    markup = '"><script>{a}</script> $\\x$'
+    tests = {f"{n}{markup}": (X_test, y_test, [f"s{markup}"] * 300) for n in range(n_tests)}
+    found = compare({f"_{name}{markup}": model for name, model in MODELS.items()}, tests, seeds=[0])
+    found.to_html(tmp_path / "page.html")
+    page = Page((tmp_path / "page.html").read_text(encoding="utf-8"))
+    for each in (page, Page(found._repr_html_())):
+        assert "script" not in each.tags
+        assert all(f"{start}{markup}" in each.text for start in ("0", "s", "_DRiFt"))
+    assert [source[:11] for source in page.sources] == ["data:image/"] * max(n_tests - 1, 1)
+    axes = np.ravel(found.plot())[0]
+    axes.figure.canvas.draw()
+    names = axes.get_yticklabels() if n_tests == 1 else axes.get_legend().get_texts()
+    assert names[1].get_text() == f"_DRiFt{markup}"
+
+
+def test_the_plot_puts_the_gain_against_the_cost():
+    found = compare(seeds=[0])
+    point = found.plot().containers[1].lines[0].get_xydata()[0]
+    gains = found.summary.xs("DRiFt", level="model")["gain"]
+    assert_allclose(point, [-gains["held out"], gains["shifted"]])
+
+
+def test_neural_models_are_seeded_and_a_checkpoint_is_run_once(bert, pairs, tmp_path):
+    clone(bert).fit(*pairs).save_pretrained(tmp_path)
+    models = {"as it is": sd.BertNLI(tmp_path, max_epochs=0), "trained": bert}
+    found = compare_models(models, *pairs, {"t": pairs}, scoring="neg_log_loss", verbose=0)
+    assert (found.summary["sd"] > 0).tolist() == [False, True]
