@@ -21,7 +21,8 @@ HUB_NAMES = {
     "cross-encoder": "cross-encoder/nli-MiniLM2-L6-H768",
     "bart": "facebook/bart-large-mnli",
 }
-REPAIRS = ("drift", "reweight", "drawn")
+_GAMMAS = {"drawn": 2, "drawn-hard": 4}
+REPAIRS = ("drift", "reweight", *_GAMMAS)
 _MOST_WORDS = 30  # short rows train several times as fast
 
 
@@ -58,12 +59,11 @@ def _repair(study: Study, main: str, method: str, bias: str, seed: int) -> tuple
     rows, n_train = np.flatnonzero(n_words <= _MOST_WORDS), study.choose(30, 2400)
     settings: Any = {"max_epochs": 1, "lr": 2e-5, "device": study.device, "verbose": 0}
     parts = frozen_bias(study, bias), sd.BertNLI(_source(study, main), **settings)
-    model = {
-        "drift": sd.ResidualFitClassifier(*parts),
-        "reweight": sd.ReweightClassifier(*parts, weighting="inverse"),
-        "drawn": sd.ReweightClassifier(*parts, weighting="inverse", gamma=2, n_samples=n_train),
-    }[method]
-    if method != "drawn":
+    inverse = sd.ReweightClassifier(*parts, weighting="inverse")
+    model = sd.ResidualFitClassifier(*parts) if method == "drift" else inverse
+    if method in _GAMMAS:
+        model.set_params(gamma=_GAMMAS[method], n_samples=n_train)
+    else:
         rows = np.random.default_rng(seed).choice(rows, n_train, replace=False)
     return model.set_params(random_state=seed).fit(X.iloc[rows], y[rows]), n_train
 

@@ -52,6 +52,7 @@ def run(study: Study, task: str, main: str, split: int) -> dict[str, Any]:
         for (method, name), row in [*whole, *by_slice.iterrows()]:
             values = sign * row["score"], sign * row["gain"], row["gain_high"] - row["gain"]
             figures |= {f"{method}|{name}|{p}": v for p, v in zip(_PARTS, values, strict=True)}
+    figures |= {f"{method}|{name}|score": v for (method, name), v in chosen.others.items()}
     return figures | {"settings": chosen.settings()}
 
 
@@ -93,7 +94,8 @@ def _table_of(task: str, slices: bool = False) -> Callable[[pd.DataFrame], pd.Da
         )
         for (main, method, measure), row in in_order:
             if (":" in measure) == slices:
-                change = f" ({row['gain']:+z.1f} ± {row['half width']:.1f})" * (method != "plain")
+                has_gain = method != "plain" and np.isfinite(row["gain"])
+                change = f" ({row['gain']:+z.1f} ± {row['half width']:.1f})" * int(has_gain)
                 cells.setdefault((main, method), {})[measure] = f"{row['score']:z.1f}{change}"
         found = pd.DataFrame(list(cells.values()), pd.MultiIndex.from_tuples(cells))
         found = found.rename_axis(["main", "method"])

@@ -12,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 import sklearn_drift as sd
+from sklearn_drift.inspection import shortcut_reliance
 
 from .data import load_table
 from .real_tasks import AtFalsePositiveRate, Task, debiased
@@ -31,7 +32,7 @@ def adult(study: Study, main: str, split: int) -> Task:
     X = X.astype(dict.fromkeys(X.select_dtypes(exclude=["number", "bool"]), "category"))
     train = (people["split"] == "train").to_numpy()
 
-    trees = LGBMClassifier(subsample=0.8, subsample_freq=1, n_jobs=1, verbose=-1)
+    trees = LGBMClassifier(subsample=0.8, subsample_freq=1, n_jobs=1, verbose=-1, random_state=0)
     blind = make_pipeline(FunctionTransformer(_without_sex), trees)
     models = {"plain": trees, "sex dropped": blind} | debiased(sd.ColumnsOnly(["male"]), trees)
     models["inverse weights"].set_params(main=blind)
@@ -44,7 +45,12 @@ def adult(study: Study, main: str, split: int) -> Task:
         for name in ("gap", "accuracy", "rate")
     }
     seeds = list(range(study.choose(1, 3)))
-    return Task(models, (X[train], y[train]), measures, seeds, ("gap", "rate"))
+    flipped = {}
+    for name in ("plain", "sex dropped", "DRiFt", "inverse weights", "subtraction"):
+        fitted = clone(models[name]).fit(X[train], y[train])
+        reliance = shortcut_reliance(fitted, test[0], columns="male")
+        flipped[name, "flipped by sex"] = reliance["changed"].item()
+    return Task(models, (X[train], y[train]), measures, seeds, ("gap", "rate"), others=flipped)
 
 
 def heart(study: Study, main: str, split: int) -> Task:

@@ -22,6 +22,8 @@ class Task:
     seeds: list[int]
     lower_is_better: tuple[str, ...] = ()  # their scorers return the negative
     fit_params: dict[str, Any] = field(default_factory=dict)
+    # Figures that are no scores, by method and measure.
+    others: dict[tuple[str, str], float] = field(default_factory=dict)
 
     def compare(self, study: Study) -> Iterator[tuple[str, ModelComparison]]:
         """The measures share the fitted models, through the cache."""

@@ -29,4 +29,6 @@ html_title = "sklearn_drift"
 html_static_path = ["_static"]
 html_css_files = ["results.css"]
 html_show_sourcelink = False
-html_sidebars: dict[str, list[str]] = {"results": [], "performance": [], "architecture": []}
+html_sidebars: dict[str, list[str]] = {
+    page: [] for page in ("results", "performance", "benchmarks", "architecture")
+}

@@ -227,3 +227,8 @@ def draw_seed(random_state: Any) -> int | None:
         return None
     generator = check_random_state(random_state)
     return int(random_state if isinstance(random_state, Integral) else generator.randint(2**31))
+
+
+def own_generator(seed: int | None) -> np.random.Generator:
+    """Not ``default_rng(seed)``, whose very numbers may have made the user's labels."""
+    return np.random.default_rng(seed or 0).spawn(1)[0]

@@ -24,9 +24,20 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from sklearn_drift import ColumnsOnly, OffsetLogisticRegression, ResidualFitClassifier
-from sklearn_drift.inspection import BiasDisplay, TradeoffDisplay, audit_bias
-from sklearn_drift.metrics import make_debiased_scorer, worst_group_accuracy
+from sklearn_drift import (
+    ColumnsOnly,
+    OffsetLogisticRegression,
+    ResidualFitClassifier,
+    SubtractBiasClassifier,
+)
+from sklearn_drift.inspection import (
+    BiasDisplay,
+    TradeoffDisplay,
+    audit_bias,
+    compare_models,
+    shortcut_reliance,
+)
+from sklearn_drift.metrics import make_debiased_scorer, slice_report
 
 rng = np.random.default_rng(0)
 
@@ -73,16 +84,41 @@ def make_main(site):
 
 
 clf = ResidualFitClassifier(bias=bias, main=make_main(OneHotEncoder()))
-models = {"plain": make_main(OneHotEncoder()), "site dropped": make_main("drop"), "DRiFt": clf}
-scores = {}
-for name, model in models.items():
-    model.fit(X, y)
-    scores[name] = {
-        "with the shortcut": model.score(X_val, y_val),
-        "shifted": model.score(X_shifted, y_shifted),
-        "worst group": worst_group_accuracy(y_shifted, model.predict(X_shifted), X_shifted["site"]),
-    }
-print(pd.DataFrame(scores).T.round(3))
+
+# %%
+# Check what that gained and cost
+# -------------------------------
+# The obvious remedy, dropping the column, stands beside it. The first test set shows the cost.
+
+models = {
+    "plain": make_main(OneHotEncoder()),
+    "site dropped": make_main("drop"),
+    "DRiFt": clf,
+    "subtracted": SubtractBiasClassifier(bias=bias, main=make_main(OneHotEncoder())),
+}
+tests = {"as trained": (X_val, y_val), "shifted": (X_shifted, y_shifted, X_shifted["site"])}
+comparison = compare_models(models, X, y, tests, verbose=0)
+comparison.plot()
+plt.show()
+print(comparison)
+
+# %%
+# The plain model fails on patients who are at the wrong site for their condition.
+
+plain = models["plain"].fit(X, y)
+print(slice_report(y_shifted, plain.predict(X_shifted), X_shifted["site"]).head(3).round(2))
+
+# %%
+# Does it still lean on the site?
+# -------------------------------
+# ``changed`` is the share of decisions that flip when one column is swapped between patients. With
+# the site dropped, the model leans on the oxygen reading, which gives the site away.
+
+reliance = {
+    name: shortcut_reliance(model.fit(X, y), X_shifted, columns=["site", "oxygen"])["changed"]
+    for name, model in models.items()
+}
+print(pd.DataFrame(reliance).round(2))
 
 # %%
 # Choose how much

@@ -21,12 +21,17 @@ import joblib
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import GridSearchCV
+from sklearn.frozen import FrozenEstimator
 
 from sklearn_drift import BertNLI, HypothesisOnly, ResidualFitClassifier
 from sklearn_drift.datasets import make_biased_nli
-from sklearn_drift.inspection import BiasDisplay, TradeoffDisplay, audit_bias
-from sklearn_drift.metrics import make_debiased_scorer
+from sklearn_drift.inspection import (
+    BiasDisplay,
+    TradeoffDisplay,
+    audit_bias,
+    compare_models,
+    shortcut_reliance,
+)
 
 X, y = make_biased_nli(5000, bias_rate=0.9, random_state=0)
 train, val = np.arange(3000), np.arange(3000, 5000)
@@ -62,20 +67,37 @@ TradeoffDisplay.from_estimator(clf, X.iloc[val], y[val], X_shifted=X_shifted, y_
 plt.show()
 
 # %%
-# Choose how much
-# ---------------
-# ``strength=0`` is plain training, which plain accuracy favours. The debiased score needs only the
-# biased rows. One split and no refit keep the search short.
+# Check what that gained and cost
+# -------------------------------
+# The row "debiased" estimates the shifted set's figure from the held-out rows alone, so it needs no
+# shifted data. The models are frozen to keep this example short. Unfrozen ones are fitted
+# with three seeds each.
 
-search = GridSearchCV(
-    clf,
-    {"strength": [0, 1]},
-    scoring={"plain": "accuracy", "debiased": make_debiased_scorer(HypothesisOnly())},
-    cv=[(train, val)],
-    refit=False,
-).fit(X, y)
-results = pd.DataFrame(search.cv_results_).set_index("param_strength")
-print(results[["mean_test_plain", "mean_test_debiased"]].round(3))
+plain = BertNLI("google/bert_uncased_L-2_H-128_A-2", random_state=0, verbose=0)
+tests = {"held out": (X.iloc[val], y[val])}
+comparison = compare_models(
+    {"plain": FrozenEstimator(plain.fit(X_train, y_train)), "DRiFt": FrozenEstimator(clf)},
+    X_train,
+    y_train,
+    tests,
+    seeds=[0],
+    bias=HypothesisOnly(),
+    verbose=0,
+)
+comparison.plot()
+plt.show()
+print(comparison)
+
+# %%
+# Does it still lean on the word?
+# -------------------------------
+# Each cue that the audit found is swapped for another. ``changed`` is the share of decisions that
+# flip.
+
+cues = ["actually", "clearly", "indeed"]
+models = {"plain": plain, "DRiFt": clf}
+reliance = {name: shortcut_reliance(each, X_shifted, terms=cues) for name, each in models.items()}
+print(pd.concat(reliance).round(2))
 
 # %%
 # Save the model

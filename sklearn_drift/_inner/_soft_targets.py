@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._rows import Rows
-from .._validation import encode_labels
+from .._validation import encode_labels, own_generator
 
 _MOST_CLASSES_REPEATED = 30
 _N_DRAWN = 10
@@ -25,7 +25,7 @@ def _drawn(targets: np.ndarray, gold: np.ndarray, seed: int) -> tuple[np.ndarray
     is_gold = gold[:, None] == np.arange(targets.shape[1])
     totals = np.where(is_gold, 0, targets).cumsum(axis=1)
     rest = totals[:, -1:]
-    start = np.random.default_rng(seed).random(rest.shape)
+    start = own_generator(seed).random(rest.shape)
     others = [(totals < rest * (start + draw) / _N_DRAWN).sum(axis=1) for draw in range(_N_DRAWN)]
     shares = np.column_stack([targets[is_gold], np.tile(rest / _N_DRAWN, _N_DRAWN)])
     return np.column_stack([gold, *others]), shares

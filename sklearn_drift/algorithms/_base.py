@@ -46,6 +46,7 @@ class Scored:
 
 
 def _check_role(main: Adapter) -> None:
+    main = main if main.trains else Adapter.of(main.model.estimator).last
     kind = get_tags(main.model).estimator_type if hasattr(main.model, "__sklearn_tags__") else None
     if kind not in (None, "classifier"):
         raise ValueError(f"The main model must be a classifier, and {main.name} is a {kind}.")

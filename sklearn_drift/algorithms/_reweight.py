@@ -8,7 +8,7 @@ import numpy as np
 from .._inner import PROBABILITY_FLOOR, Adapter, Request
 from .._rows import Rows
 from .._scores import inverse_ratios
-from .._validation import check_count, check_number
+from .._validation import check_count, check_number, own_generator
 from ._base import DebiasingClassifier, Scored
 
 _MAX_WEIGHT = 100
@@ -105,7 +105,7 @@ class ReweightClassifier(DebiasingClassifier):
             return super()._fit_main(main, plain, train, validation)
         with np.errstate(divide="ignore"):  # the largest of these are a draw without replacement
             keys = np.log(self._debias(train).weight_or_ones())
-        keys += np.random.default_rng(plain.seed or 0).gumbel(size=len(keys))
+        keys += own_generator(plain.seed).gumbel(size=len(keys))
         order = np.argsort(-keys)
         keys[order[np.unique(train.codes[order], return_index=True)[1]]] = np.inf
         self.sample_indices_ = np.sort(np.argsort(-keys)[: self.n_samples])

@@ -59,6 +59,8 @@ def read_grid(
             raise table.source.error(line, _misfit(len(row), header))
         elif header.is_repeated_in(row := header.align(row)):
             table.n_skipped += 1
+        elif row == ["```"]:  # in a file of one column, it would pass for a text
+            raise table.source.error(line, "this is the end of a Markdown code block. Delete it.")
         elif _is_total(row, header, table):
             raise table.source.error(line, "this is a row of totals, not of data. Delete it.")
         else:

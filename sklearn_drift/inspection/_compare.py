@@ -49,7 +49,7 @@ def compare_models(
         Classifiers or regressors, by name. The first is the baseline. Each is cloned and fitted
         once a seed; a :class:`~sklearn.frozen.FrozenEstimator` is used as it is.
     X, y
-        The training rows and their targets.
+        The training rows and their targets. Both may be None if every model is frozen.
     tests : dict
         By name, ``(X, y)``, or ``(X, y, slices)`` with the slice of each row. Put first the set
         that is like the training data, since the plot shows the cost on that. For models that
@@ -102,12 +102,15 @@ def compare_models(
     if scoring in (None, "accuracy"):
         scoring = "accuracy" if has_classes else "r2"
     check_memory(memory)
-    train = Rows(X, read_target(X, y, has_classes))
+    all_frozen = not any(Adapter.of(model).trains for model in models.values())
+    untrained = all_frozen and X is None and y is None
+    train = Rows(None, np.array([])) if untrained else Rows(X, read_target(X, y, has_classes))
     sets = read_tests(tests, scoring, has_classes)
     requests = {name: _request(name, models, train, fit_params or {}) for name in models}
     for name, model in models.items():
         _check_model(name, Adapter.of(model), requests[name], sets, has_classes)
-    scored = [_as_scored(test, bias, train.y, has_classes) for test in sets]
+    labels = getattr(next(iter(models.values())), "classes_", train.y) if untrained else train.y
+    scored = [_as_scored(test, bias, labels, has_classes) for test in sets]
     sets = [replace(each[0], rows=test.rows) for test, each in zip(sets, scored, strict=True)]
 
     jobs = [  # every model's first seed comes first, so that a failure shows early

@@ -19,7 +19,8 @@ body {{ font: 16px/1.45 system-ui, sans-serif; color: #1c1c1c; background: white
 img {{ width: 28rem; max-width: 100%; }}
 h3 {{ margin: 1.6rem 0 0.3rem; }}
 table {{ border-collapse: collapse; width: 100%; max-width: 44rem; font-size: 0.9rem; }}
-th, td {{ border-bottom: 1px solid #ddd; padding: 0.3rem; }}
+th, td {{ border-bottom: 1px solid #ddd; padding: 0.3rem 0.2rem; }}
+td:first-child {{ min-width: 6.2em; }}
 td {{ font-variant-numeric: tabular-nums; }}
 summary {{ cursor: pointer; margin-top: 0.6rem; }}
 </style>

@@ -76,3 +76,8 @@ def test_a_repair_exports_as_a_checkpoint_that_needs_no_bias_model(bert, pairs, 
     assert clf.main_.history_[0, "train_batch_count"] == 2
     exported = BertNLI(tmp_path, max_epochs=0).fit(*pairs)
     assert_allclose(exported.predict_proba(pairs[0]), clf.predict_proba(pairs[0]), atol=1e-6)
+
+
+def test_a_draw_is_independent_of_labels_that_were_made_with_the_same_seed():
+    drawn = CODES[fit(n_samples=300, random_state=0).sample_indices_]
+    assert_allclose(np.bincount(drawn) / 300, [0.5, 0.3, 0.2], atol=0.08)

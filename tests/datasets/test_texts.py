@@ -52,6 +52,7 @@ def test_one_column_is_read_by_its_suffixs_rules_or_refused(tmp_path):
         (load_texts, "text,text_pair,label\na,b,1\n", "are a pair. Use load_nli"),
         (load_texts, "review,label\nGood.,1\n", "text='review'"),
         (load_texts, "text,label\na,1\nb,1\nc,0\nTotal,2\n", "row of totals"),
+        (load_texts, "```csv\ntext\nGood.\n```\n", "Markdown code block"),
         (load_nli, '{"premise": "a", "hypothesis": "b"}\n', r"end in \.jsonl"),
     ],
 )

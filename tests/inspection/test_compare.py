@@ -125,6 +125,12 @@ def test_a_two_class_set_scores_a_three_class_model():
     assert found["accuracy"].loc[("two, debiased", "frozen"), "score"] < right.mean()
 
 
+def test_frozen_models_need_no_training_rows():
+    trained = LogisticRegression().fit(X, y)
+    found = compare_models({"a": FrozenEstimator(trained)}, None, None, TESTS, verbose=0)
+    assert found.summary["score"].iloc[0] == trained.score(X_test, y_test)
+
+
 def test_regressors_and_a_scorer_that_reads_x():
     def worst_error_on_high_rows(model, X, y):
         return -abs(model.predict(X) - y)[X[:, 1] > 0].mean()
