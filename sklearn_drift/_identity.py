@@ -61,6 +61,8 @@ class _Describer(pickle.Pickler):
                 return name
             self.described.add(value)
             return self._class(value) if isinstance(value, type) else self._function(value)
+        if hasattr(type(value), "cache_info"):  # a function under functools.cache
+            return [value.__wrapped__]
         if isinstance(value, CodeType):
             return value.co_code, value.co_consts, value.co_names
         if isinstance(value, set | frozenset):

@@ -11,4 +11,4 @@ from ._pairs import (
 )
 from ._terms import Terms, distinct_terms, is_open, stem
 from ._vectors import SharesEmbeddingsMixin, check_embeddings, load_vectors
-from ._words import straighten_apostrophes, token_pattern, tokenize, tokenize_to_match, words_of
+from ._words import straighten_apostrophes, token_pattern, tokenize, words_of

@@ -1,9 +1,10 @@
 """Finding listed words and phrases in a text."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 
-from ._words import tokenize, tokenize_to_match, words_of
+from ._words import tokenize, words_of
 
 
 class Terms:
@@ -13,7 +14,7 @@ class Terms:
     """
 
     def __init__(self, terms: Collection[str], literally: bool = False) -> None:
-        self.tokenize = tokenize if literally else tokenize_to_match
+        self.tokenize = tokenize if literally else _tokenize_in_one_form
         self.phrases = [
             (
                 tuple(self.tokenize(term if literally else stem(term))),
@@ -67,3 +68,7 @@ def is_open(term: str) -> bool:
 
 def stem(term: str) -> str:
     return term.strip()[:-1] if is_open(term) else term.strip()
+
+
+def _tokenize_in_one_form(text: str) -> list[str]:
+    return tokenize(unicodedata.normalize("NFKC", text).casefold(), by_letter=True)

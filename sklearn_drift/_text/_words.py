@@ -4,7 +4,6 @@ import functools
 import itertools
 import re
 import unicodedata
-from collections.abc import Callable
 from operator import methodcaller
 
 # A methodcaller, unlike a function of ours, can be held by a model that is pickled.
@@ -16,24 +15,20 @@ _UNSPACED = r"\u3040-\u309f\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 _CLAUSES = r"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
 
 
-def tokenize(text: str) -> list[str]:
+def tokenize(text: str, by_letter: bool = False) -> list[str]:
     """Return the words and the punctuation marks of ``text``, in lower case.
+
+    ``by_letter`` splits a clause of Thai and its kin, so that one text can be found in another.
 
     >>> tokenize("It's 3.5 miles, isn't it?")
     ['it', "'s", '3.5', 'miles', ',', 'is', "n't", 'it', '?']
     """
-    return token_pattern().findall(straighten_apostrophes(text.lower()))
+    return token_pattern(by_letter).findall(straighten_apostrophes(text.lower()))
 
 
-def tokenize_to_match(text: str) -> list[str]:
-    """Tokens for finding one text in another: in one Unicode form, and a Thai clause by letter."""
-    text = unicodedata.normalize("NFKC", straighten_apostrophes(text)).casefold()
-    return token_pattern(by_letter=True).findall(text)
-
-
-def words_of(text: str, split: Callable[[str], list[str]] = tokenize) -> list[str]:
+def words_of(text: str, by_letter: bool = False) -> list[str]:
     """Return the tokens of ``text`` that are not punctuation or symbols."""
-    return [token for token in split(text) if len(token) > 1 or token.isalnum()]
+    return [token for token in tokenize(text, by_letter) if len(token) > 1 or token.isalnum()]
 
 
 @functools.cache

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._text import tokenize, tokenize_to_match, words_of
+from .._text import words_of
 from ._base import BiasedFeatureExtractor
 
 
@@ -29,8 +29,8 @@ class OverlapExtractor(BiasedFeatureExtractor):
 
     def extract(self, premise: str, hypothesis: str) -> list[float]:
         """Return the four features of one pair."""
-        split = tokenize if self._as_in_format_1 else tokenize_to_match
-        stated, claimed = words_of(premise, split), words_of(hypothesis, split)
+        by_letter = not self._as_in_format_1
+        stated, claimed = words_of(premise, by_letter), words_of(hypothesis, by_letter)
         known = set(stated)
         share = sum(word in known for word in claimed) / max(len(claimed), 1)
         subsequence = share == 1 and f" {' '.join(claimed)} " in f" {' '.join(stated)} "

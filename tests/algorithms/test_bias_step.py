@@ -1,5 +1,6 @@
 """Sites, weights, priors and the cache: where the bias step could go wrong in silence."""
 
+import functools
 import sys
 import threading
 from types import ModuleType
@@ -66,6 +67,16 @@ def test_leaving_one_site_out_removes_the_others(routing):
     assert np.ptp(sd.OffsetLogisticRegression().fit(X, y).coef_[0, :4]) > 2.5
     for left_out, fit in enumerate(folds["estimator"]):
         assert np.ptp(np.delete(fit.main_.coef_[0, :4], left_out)) < 0.5
+
+
+@pytest.mark.filterwarnings("ignore:The bias model does no better")
+def test_leaving_one_of_two_sites_out_is_plain_training(routing):
+    X, y, site = sites((0.3, 0.8))
+    clf = sd.ResidualFitClassifier(sd.ColumnsOnly([0, 1]), sd.OffsetLogisticRegression())
+    given = {"params": {"groups": site}} if routing else {"groups": site}
+    drift = cross_validate(clf, X, y, cv=LeaveOneGroupOut(), **given)
+    plain = cross_validate(clf.main, X, y, cv=LeaveOneGroupOut(), **given)
+    assert_allclose(drift["test_score"], plain["test_score"], atol=0.005)
 
 
 @pytest.mark.parametrize(
@@ -175,12 +186,13 @@ class TestTheCacheEqualsAFreshRun:
 class Cue(sd.BiasedFeatureExtractor):
     def extract(self, premise, hypothesis):
         return holds(hypothesis)
+@functools.cache
 def holds(text):
     return {} any(word in text for word in WORDS)
 """
         for prefix, words in (("", {"Actually"}), ("", {"Clearly"}), ("0.1 *", {"Clearly"})):
             notebook = ModuleType("notebook")
-            vars(notebook).update(sd=sd, WORDS=words)
+            vars(notebook).update(sd=sd, functools=functools, WORDS=words)
             monkeypatch.setitem(sys.modules, "notebook", notebook)
             exec(program.format(prefix), vars(notebook))
             check(notebook.Cue(), *pairs)

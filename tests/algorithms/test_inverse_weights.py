@@ -5,7 +5,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 
 from sklearn_drift import BertNLI, ReweightClassifier
-from tests.toys import NeverFitted, Recorder, shortcut_data
+from tests.toys import NeverFitted, Recorder, learns_nothing, shortcut_data
 
 X, y, S = shortcut_data(3000, frequencies=(0.5, 0.3, 0.2))
 CODES = np.unique(y, return_inverse=True)[1]
@@ -51,6 +51,7 @@ def test_rows_are_drawn_once_each_by_weight_and_trained_on_unweighted():
     assert share == pytest.approx(np.average(misleads, weights=own * RATIO), abs=0.04)
 
 
+@learns_nothing
 def test_a_draw_repeats_holds_every_class_and_needs_no_weights_of_the_model():
     first, second = (fit(n_samples=3, main=KNeighborsClassifier(1)) for _ in range(2))
     assert_array_equal(first.sample_indices_, second.sample_indices_)

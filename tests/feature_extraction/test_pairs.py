@@ -137,3 +137,8 @@ def test_a_subclass_needs_only_extract():
     assert_array_equal(Lengths().fit_transform(PAIRS), np.array([[13, 20], [14, 7], [0, 0]]))
     with pytest.raises(NotImplementedError, match="override extract"):
         BiasedFeatureExtractor().fit_transform(PAIRS)
+
+
+def test_overlap_is_seen_in_a_script_without_spaces():
+    features = OverlapExtractor().fit_transform([("เขากลับบ้านแล้ว", "เขากลับบ้าน")])
+    assert features[0, :3].tolist() == [1, 1, 1]
