@@ -96,12 +96,21 @@ def fit(model: Any, train: Any, dev: Any) -> dict[str, Any]:
 
 
 def describe(model: Any) -> dict[str, Any]:
+    """A model's settings, without folders or the rows of each fold."""
     return {"class": type(model).__name__} | {
-        name: type(value).__name__ if hasattr(value, "get_params") else value
+        name: _in_short(value)
         for name, value in model.get_params().items()
-        if not name.endswith(("checkpoint_dir", "memory"))
+        if not name.endswith(("checkpoint_dir", "memory", "steps", "transformers"))
         and not (name == "cv" and isinstance(value, list))
     }
+
+
+def _in_short(value: Any) -> Any:
+    if isinstance(value, Path):
+        return value.name
+    return (
+        type(value).__name__ if hasattr(value, "get_params") else getattr(value, "__name__", value)
+    )
 
 
 def _glove(study: Study) -> Path:

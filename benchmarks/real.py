@@ -65,13 +65,10 @@ def over_splits(runs: pd.DataFrame, task: str) -> pd.DataFrame:
         for column in splits.dropna(axis=1):
             method, measure, part = column.split("|")
             values = 100 * splits[column]
-            # The folds' test rows do not overlap, so their errors are independent.
-            pooled = (
-                np.hypot.reduce(values.to_numpy()) / len(values)
-                if part == "half width"
-                else values.mean()
-            )
-            rows[main, method, measure, part] = pooled
+            rows[main, method, measure, part] = values.mean()
+            # The folds' test rows do not overlap, so their errors are independent. HateCheck's do.
+            if part == "half width" and not measure.startswith("HateCheck"):
+                rows[main, method, measure, part] = np.sqrt((values**2).sum()) / len(values)
     found = pd.Series(rows).rename_axis(["main", "method", "measure", "part"])
     return found.unstack("part").reindex(found.index.droplevel("part").unique())
 
@@ -133,7 +130,7 @@ def plot(runs: pd.DataFrame, figure: Any) -> None:
     rows = headlines(runs)
     figure.set_size_inches(7.5, 1.3 + 0.5 * len(rows))
     axes, places = figure.subplots(), np.arange(len(rows))
-    styles = {"gain": ("where the shortcut misleads", -0.19), "cost": ("on ordinary data", 0.19)}
+    styles = {"gain": ("the gain's measure", -0.19), "cost": ("the cost's measure", 0.19)}
     for role, (label, shift) in styles.items():
         better = np.where(rows[f"{role}: measure"] == "gap", -1, 1)
         change = better * (rows[f"{role}: debiased"] - rows[f"{role}: plain"])

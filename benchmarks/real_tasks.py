@@ -24,6 +24,7 @@ class Task:
     fit_params: dict[str, Any] = field(default_factory=dict)
     # Figures that are no scores, by method and measure.
     others: dict[tuple[str, str], float] = field(default_factory=dict)
+    described: dict[str, Any] | None = None  # the models as they were fitted, if those are frozen
 
     def compare(self, study: Study) -> Iterator[tuple[str, ModelComparison]]:
         """The measures share the fitted models, through the cache."""
@@ -41,7 +42,9 @@ class Task:
             "n_train": len(self.train[1]),
             "n_test": {name: len(test[1]) for name, (test, _) in self.measures.items()},
             "seeds": self.seeds,
-            "models": {name: describe(model) for name, model in self.models.items()},
+            "models": {
+                name: describe(model) for name, model in (self.described or self.models).items()
+            },
         }
 
 

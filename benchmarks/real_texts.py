@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.model_selection import GridSearchCV, GroupKFold
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV, GroupKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.class_weight import compute_sample_weight
@@ -20,6 +21,7 @@ from .models import MINILM, TINY_BERT
 from .real_tasks import AtFalsePositiveRate, Task, debiased
 from .runs import Study
 
+_FALSE_POSITIVE_RATE = 0.1
 # Neutral names of groups, and no slurs: a slur is fair evidence.
 IDENTITY_TERMS = """african* arab arabs asian* black blacks catholic* chinese christian* gay gays
 hispanic* homosexual* immigrant* indian* islam* jew jewish jews latino* lesbian* mexican* muslim*
@@ -40,20 +42,32 @@ def stormfront(study: Study, main: str, split: int) -> Task:
     X_cases = cases[["text"]].assign(identity=True)
     y_cases = (cases["label"] == "hateful").to_numpy(dtype=int)
     measures: dict[str, Any] = {
-        name: (held_out, AtFalsePositiveRate(0.1, name, "identity")) for name in ("gap", "recall")
+        name: (held_out, AtFalsePositiveRate(_FALSE_POSITIVE_RATE, name, "identity"))
+        for name in ("gap", "recall")
     }
     measures["AUC"] = held_out, "roc_auc"
     measures["HateCheck AUC"] = (X_cases, y_cases), "roc_auc"
     measures["HateCheck"] = (X_cases, y_cases, cases["functionality"]), "accuracy"
     models = _remedies(study, main, IDENTITY_TERMS)
-    if main == "tfidf":
-        models["DRiFt, tuned"] = GridSearchCV(
-            models["DRiFt"],
-            {"strength": study.choose([1], [0.75, 1, 1.25, 1.5])},
-            scoring=_nearness_to_no_gap,
-            cv=list(GroupKFold(3).split(train, groups=posts["post_id"].iloc[train])),
-        )
-    return Task(models, (X.iloc[train], y[train]), measures, [split], ("gap",))
+    inner_folds = list(GroupKFold(3).split(train, groups=posts["post_id"].iloc[train]))
+    models["DRiFt, tuned"] = GridSearchCV(
+        models["DRiFt"],
+        {"strength": study.choose([1], [0.75, 1, 1.25, 1.5])},
+        scoring=_nearness_to_no_gap,
+        cv=inner_folds if main == "tfidf" else inner_folds[:1],
+    )
+    training = X.iloc[train], y[train]
+    moved = {name: _at_rate(model, split, training, held_out) for name, model in models.items()}
+    return Task(moved, training, measures, [split], ("gap",), described=models)
+
+
+def _at_rate(model: Any, seed: int, training: Any, held_out: Any) -> FrozenEstimator:
+    """The fitted model, with the threshold at which it flags a tenth of the harmless sentences."""
+    seeds = {name: seed for name in model.get_params() if name.endswith("random_state")}
+    fitted, (X, y) = clone(model).set_params(**seeds).fit(*training), held_out
+    threshold = np.quantile(fitted.predict_proba(X[y == 0])[:, 1], 1 - _FALSE_POSITIVE_RATE)
+    moved = FixedThresholdClassifier(FrozenEstimator(fitted), threshold=threshold)
+    return FrozenEstimator(moved.fit(X, y))
 
 
 def imdb(study: Study, main: str, split: int) -> Task:
@@ -70,12 +84,14 @@ def imdb(study: Study, main: str, split: int) -> Task:
 
 
 def fever(study: Study, main: str, split: int) -> Task:
-    n_rows = study.rows or study.choose(None, 30_000 if main == "bert" else 6000, 10**6)
+    n_rows = study.rows or study.choose(None, 30_000 if main == "bert" else 5000, 10**6)
     X, y = load(study, "fever_train")
     rows = np.random.default_rng(0).permutation(len(y))[:n_rows]
     X, y = X[["premise", "hypothesis"]].iloc[rows], y[rows]
     # Through the checkpoints, subtraction reuses the plain model.
     net = _transformer(study, main, max_epochs=1, checkpoint_dir=study.cache / "checkpoints")
+    if main == "minilm" and study.preset == "cpu":
+        net.set_params(batch_size=16)  # so that its few rows make enough steps
     models = {"plain": net, "balanced classes": clone(net)} | debiased(sd.HypothesisOnly(), net)
     for name in ("DRiFt", "subtraction"):
         models[f"{name}, keep_prior=False"] = clone(models[name]).set_params(keep_prior=False)
@@ -93,7 +109,7 @@ def fever(study: Study, main: str, split: int) -> Task:
 
 
 def _nearness_to_no_gap(model: Any, X: pd.DataFrame, y: np.ndarray) -> float:
-    return -abs(AtFalsePositiveRate(0.1, "gap", "identity")(model, X, y))
+    return -abs(AtFalsePositiveRate(_FALSE_POSITIVE_RATE, "gap", "identity")(model, X, y))
 
 
 def _remedies(study: Study, main: str, terms: list[str]) -> dict[str, Any]:

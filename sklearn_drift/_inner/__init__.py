@@ -10,4 +10,4 @@ from ._probabilities import (
     other_labels,
     predict_aligned,
 )
-from ._routing import add_requests_of, routing_is_on
+from ._routing import add_requests_of

@@ -10,7 +10,7 @@ from scipy.stats.contingency import chi2_contingency, crosstab
 from sklearn.model_selection import KFold, StratifiedGroupKFold, StratifiedKFold, check_cv
 from sklearn.utils.parallel import Parallel, delayed
 
-from .._inner import Adapter, Request, floor, predict_aligned, routing_is_on
+from .._inner import Adapter, Request, floor, predict_aligned
 from .._rows import Rows
 from .._validation import check_count, take_rows
 
@@ -31,8 +31,8 @@ def may_be_sites(groups: np.ndarray, y: np.ndarray) -> bool:
 
 def make_splits(cv: Any, rows: Rows, groups: Any, seed: int) -> Splits:
     n_samples = len(rows.y)
-    if groups is not None and routing_is_on() and len(np.unique(groups)) == 1:
-        groups = None  # they came unasked, as when one of two sites is left out
+    if groups is not None and len(np.unique(groups)) == 1:
+        groups = None  # as when one of two sites is left out
     if isinstance(cv, Integral):
         cv = _default_splitter(int(cv), rows.y, groups, seed)
     elif getattr(cv, "shuffle", False) and getattr(cv, "random_state", seed) is None:
@@ -56,12 +56,7 @@ def _default_splitter(n_splits: int, y: np.ndarray, groups: Any, seed: int) -> A
     check_count(n_splits, "cv", 2)
     largest_class = np.unique(y, return_counts=True)[1].max()
     if groups is not None:
-        n_groups = len(np.unique(groups))
-        if n_groups < 2:
-            raise ValueError(
-                "groups holds one group, so no row can be scored out of its group. Leave it out."
-            )
-        n_splits = min(n_splits, n_groups, max(largest_class, 2))
+        n_splits = min(n_splits, len(np.unique(groups)), max(largest_class, 2))
         return StratifiedGroupKFold(n_splits, shuffle=True, random_state=seed)
     splitter = StratifiedKFold if largest_class >= n_splits else KFold
     return splitter(min(n_splits, len(y)), shuffle=True, random_state=seed)

@@ -3,12 +3,15 @@ import shutil
 from importlib import import_module
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks import demo
+from benchmarks import demo, hans, real
 from benchmarks.__main__ import NAMES, main
-from benchmarks.runs import Study, percent_table
+from benchmarks.real_tasks import AtFalsePositiveRate
+from benchmarks.runs import Study, percent_table, saved_runs
+from benchmarks.threshold import MovedThreshold
 from sklearn_drift.datasets import make_biased_nli
 from tests.toys import VECTORS
 
@@ -46,6 +49,15 @@ def test_each_committed_table_follows_from_the_committed_runs(folder, tmp_path):
         {path.name: path.read_text() for path in each.glob("*.csv")} for each in (copied, folder)
     )
     assert remade == committed
+
+
+@pytest.mark.parametrize(("name", "figure"), [("hans", "HANS, sum"), ("stress", "antonym")])
+def test_runs_that_were_saved_in_format_1_still_make_their_tables(name, figure, tmp_path):
+    shutil.copytree(RESULTS.parents[1] / "tests/stored/v1/results", tmp_path, dirs_exist_ok=True)
+    main([name, "--output", str(tmp_path), "--report"])
+    saved = [json.loads(path.read_text()) for path in tmp_path.glob(f"{name}/cpu/runs/*.json")]
+    shown = pd.read_csv(tmp_path / name / "cpu" / "table_in_full.csv")[figure]
+    assert sorted(shown) == sorted(round(100 * run["figures"][figure], 1) for run in saved)
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -94,3 +106,54 @@ def test_the_demo_runs_on_the_users_own_files(tmp_path, capsys):
     assert row.startswith(train)
     with pytest.raises(SystemExit, match=r"numbered\.csv has the labels \[1\]"):
         demo.main(["--train", train, "--test", other])
+
+
+def test_the_readmes_figures_are_those_of_the_saved_runs():
+    readme = (RESULTS.parents[1] / "README.md").read_text(encoding="utf-8")
+    arrow = "\N{RIGHTWARDS ARROW}"
+    rows = real.headlines(saved_runs(real, Study("cpu", None, RESULTS / "real" / "cpu")))
+    assert readme.count(arrow) == 2 * len(rows) + 2
+    for name, row in rows.iterrows():
+        (line,) = (line for line in readme.splitlines() if line.startswith(f"| {name}"))
+        _, _, method, *cells, _ = map(str.strip, line.split("|"))
+        assert method == row["method"]
+        for role, cell in zip(("gain", "cost"), cells, strict=True):
+            plain, debiased = row[f"{role}: plain"], row[f"{role}: debiased"]
+            assert cell.endswith(f" {plain:.1f} {arrow} {debiased:.1f}")
+
+    runs = 100 * saved_runs(hans, Study("cpu", None, RESULTS / "hans" / "cpu")).sort_index()
+    before, after = (
+        runs.loc["cross-encoder", *cell, 0] for cell in (("as-is", "none"), ("subtract", "overlap"))
+    )
+    for figure in ("HANS, argmax", "MultiNLI dev"):
+        assert f"{before[figure]:.1f} {arrow} {after[figure]:.1f}" in readme
+    assert f"reaches {after['moved threshold']:.1f}" in readme
+
+
+def test_a_moved_threshold_loses_no_more_than_it_is_allowed_and_moves_as_far_as_that():
+    class Plain:
+        classes_ = np.array(["entailment", "neutral"])
+
+        def predict_proba(self, X):
+            return np.c_[X, 1 - X]
+
+    X = np.array([0.2, 0.6, 0.7, 0.8, 0.9])
+    y = Plain.classes_[[1, 0, 1, 0, 0]]
+    entailed = [
+        np.sum(MovedThreshold(Plain(), X, y, accuracy).predict(X) == "entailment")
+        for accuracy in (1, 0.8, 0.6)
+    ]
+    assert entailed == [4, 2, 1]
+
+
+def test_false_positives_are_compared_at_an_equal_overall_rate():
+    class Risks:
+        def predict_proba(self, X):
+            return np.c_[1 - X["risk"], X["risk"]]
+
+    X = pd.DataFrame({"risk": np.arange(20) / 100, "marked": np.arange(20) >= 15})
+    score = {
+        measure: AtFalsePositiveRate(0.1, measure, "marked")(Risks(), X, np.zeros(20))
+        for measure in ("gap", "rate")
+    }
+    assert score == pytest.approx({"gap": -2 / 5, "rate": -0.1})
