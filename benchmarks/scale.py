@@ -24,7 +24,11 @@ _BIAS_MODELS = ["HypothesisOnly", "WordOverlap", *_WITH_MLP]
 
 def plan(study: Study) -> list[Cell]:
     jobs = study.choose(["read", "WordOverlap"], ["read", *_EXTRACTORS, *_BIAS_MODELS])
-    return grid(job=jobs, rows=study.choose([120], [70_000, 700_000]))
+    cells = grid(job=jobs, rows=study.choose([120], [70_000, 700_000]))
+    if study.preset != "cpu":
+        return cells
+    # An MLP's fit can take over ten minutes, so the others are left to the preset "paper".
+    return [c for c in cells if c["job"] not in _WITH_MLP or c == {"job": "CBOW", "rows": 70_000}]
 
 
 def run(study: Study, job: str, rows: int) -> dict[str, Any]:
