@@ -55,7 +55,7 @@ def compare_models(
         that is like the training data, since the plot shows the cost on that. For models that
         need ``X_bias`` to predict, it is ``(X, y, slices, X_bias)``, and ``slices`` may be None.
         In a set labelled "entailment" and "non-entailment", the latter stands for all the other
-        classes of a model; so does any label that is "non-" or "not_" and a class.
+        classes of a model; so does any label that is ``non-`` or ``not_`` and a class.
     seeds : sequence of int, default=(0, 1, 2)
         Each replaces every ``random_state`` in a model.
     scoring : str or callable, default="accuracy"
