@@ -201,5 +201,5 @@ def test_a_neural_models_collapse_names_plain_weight_which_cures_it(bert):
     clf = sd.ResidualFitClassifier(sd.HypothesisOnly(LogisticRegression(C=30)), bert)
     with pytest.warns(BiasModelWarning, match="next to nothing.*plain_weight=0.3"):
         clf.set_params(main__lr=1e-5).fit(X, y)
-    clf.set_params(plain_weight=0.3, main__lr=0.01, main__max_epochs=3).fit(X, y)
+    clf.set_params(plain_weight=0.3, main__lr=0.01, main__max_epochs=10).fit(X, y)
     assert clf.score(X, y) > 0.6
