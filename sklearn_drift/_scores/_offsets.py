@@ -103,8 +103,9 @@ class BiasOffsets(TransformerMixin, Estimator):
         self._frequencies = rows.frequencies(self.classes_)
         self.bias_, self.bias_proba_ = self._score(rows, groups, self.classes_, refit=True)
         self._columns = None if is_precomputed(self.bias) else column_names(X)
-        prior = implied_prior(rows, self.bias_proba_, self.classes_)
-        self._mean_bias = prior if self.keep_prior else None
+        self._mean_bias = None
+        if self.keep_prior:
+            self._mean_bias = implied_prior(rows, self.bias_proba_, self.classes_)
         self._judge_bias(rows)
         return self
 

@@ -40,7 +40,7 @@ class Progress(stock.Callback):
         self.bar.close()
 
 
-def _unnamed(item: Any) -> Any:
+def unnamed(item: Any) -> Any:
     """skorch takes a callback, its class, or either in a ``(name, callback)`` pair."""
     callback = item[1] if isinstance(item, tuple | list) else item
     return callback() if isinstance(callback, type) else callback
@@ -49,7 +49,7 @@ def _unnamed(item: Any) -> Any:
 def check_callbacks(callbacks: Any, has_validation: bool) -> None:
     if callbacks is not None and not isinstance(callbacks, list | tuple):
         raise ValueError("callbacks must be a list, such as [skorch.callbacks.EarlyStopping()].")
-    for callback in map(_unnamed, callbacks or []):
+    for callback in map(unnamed, callbacks or []):
         name = type(callback).__name__
         if not isinstance(callback, stock.Callback):
             raise ValueError(f"callbacks must hold skorch callbacks, and {name} is not one.")
@@ -69,7 +69,7 @@ def callbacks_for_one_fit(callbacks: Any, may_write: bool) -> list[Any]:
     """Shallow copies: a fit changes none of the user's callbacks, yet shares their writers."""
     copies = []
     for item in callbacks or []:
-        callback = copy.copy(_unnamed(item))
+        callback = copy.copy(unnamed(item))
         if may_write or not isinstance(callback, _WRITERS):
             copies.append((item[0], callback) if isinstance(item, tuple | list) else callback)
     return copies
@@ -83,7 +83,7 @@ def picklable(callbacks: Any) -> Any:
         try:
             pickle.dumps(item)
         except Exception as error:  # a writer's files and locks refuse in many ways
-            name = type(_unnamed(item)).__name__
+            name = type(unnamed(item)).__name__
             message = f"The callback {name} cannot be pickled ({error}), so it is left out."
             warnings.warn(message, stacklevel=2)
         else:

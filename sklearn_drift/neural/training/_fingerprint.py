@@ -17,6 +17,7 @@ from skorch.callbacks import Callback
 
 from ..._identity import identity, is_users
 from ._batching import Examples, Sequences
+from ._callbacks import unnamed
 
 _SIMPLE = bool | int | float | str | np.generic
 
@@ -40,7 +41,7 @@ def fingerprint(
 
 def full_identity(callbacks: list[Any], others: Any) -> str | None:
     """A digest of the callbacks' code and settings, and of ``others``; None if there is none."""
-    instances = [each[1] if isinstance(each, tuple) else each for each in callbacks]
+    instances = list(map(unnamed, callbacks))
     own = [cls for each in instances for cls in type(each).__mro__ if is_users(cls.__module__)]
     # Callbacks often keep logs on their class, so a class counts by its source and its hooks.
     classes = [
@@ -59,8 +60,7 @@ def full_identity(callbacks: list[Any], others: Any) -> str | None:
 
 def holds_own_functions(callbacks: list[Any]) -> bool:
     """Whether a callback was given a function, which ``fingerprint`` knows only by name."""
-    instances = [each[1] if isinstance(each, tuple) else each for each in callbacks]
-    values = [value for each in instances for value in vars(each).values()]
+    values = [value for each in map(unnamed, callbacks) for value in vars(each).values()]
     return any(isfunction(value) and is_users(value.__module__) for value in values)
 
 
