@@ -65,6 +65,55 @@ def write_toy_gpt2(folder, labels=None):
     return str(folder)
 
 
+_TOY_SIZES = {
+    **{"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "head_dim": 8},
+    **{"intermediate_size": 24, "hidden_dim": 24, "ffn_dim": 24, "d_ff": 24, "d_inner": 24},
+    **{"encoder_ffn_dim": 24, "decoder_ffn_dim": 24, "decoder_layers": 2, "num_decoder_layers": 2},
+    **{"embedding_size": 8, "word_embed_proj_dim": 16, "pooler_hidden_size": 16},
+    **{"num_key_value_heads": 2, "decoder_attention_heads": 2, "d_kv": 8, "type_vocab_size": 2},
+    **{"pad_token_id": 0, "bos_token_id": 2, "eos_token_id": 3, "decoder_start_token_id": 3},
+    **{"vocab_size": len(SPECIALS + WORDS), "initializer_range": 0.2, "init_std": 0.2},
+}
+
+
+def write_toy_model(folder, model_type, **changes):
+    """An untrained encoder or decoder of any architecture, with no head."""
+    import torch
+    import transformers
+
+    stock = transformers.AutoConfig.for_model(model_type)
+    sizes = {name: size for name, size in _TOY_SIZES.items() if hasattr(stock, name)}
+    own = {"xlnet": {"d_head": 8}, "t5": {"decoder_start_token_id": 0}}.get(model_type, {})
+    config = transformers.AutoConfig.for_model(model_type, **sizes | own | changes)
+    with torch.random.fork_rng([]):
+        torch.manual_seed(0)
+        transformers.AutoModel.from_config(config).save_pretrained(folder)
+    tokenizer = toy_tokenizer()
+    if not getattr(config, "type_vocab_size", 0):
+        tokenizer.model_input_names = ["input_ids", "attention_mask"]
+        tokenizer.init_kwargs["model_input_names"] = tokenizer.model_input_names
+    tokenizer.save_pretrained(folder)
+    return str(folder)
+
+
+def stock_inputs(folder, X):
+    from transformers import AutoTokenizer
+
+    tokenizer = AutoTokenizer.from_pretrained(folder)
+    columns = map(list, zip(*X, strict=True))
+    return tokenizer(*columns, padding=True, truncation=True, return_tensors="pt")
+
+
+def stock_proba(folder, X):
+    import torch
+    from transformers import AutoModelForSequenceClassification
+
+    model = AutoModelForSequenceClassification.from_pretrained(folder)
+    with torch.no_grad():
+        rows = [model(**stock_inputs(folder, [row])).logits for row in X]
+    return torch.cat(rows).softmax(dim=1).numpy()
+
+
 def toy_neural(name, bert_folder, **params):
     params = {"max_epochs": 1, "batch_size": 16, "random_state": 0, "verbose": 0} | params
     if name == "BertNLI":

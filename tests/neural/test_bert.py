@@ -11,27 +11,15 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import clone
 from skorch.callbacks import Callback
 from torch.nn.functional import cross_entropy
-from transformers import AutoModelForSequenceClassification, AutoTokenizer
+from transformers import AutoModelForSequenceClassification
 
 from sklearn_drift import BertNLI
 from sklearn_drift.exceptions import TruncationWarning
-from sklearn_drift.neural.training._random import dropout, seeded
-from tests.toys import TINY_BERT, toy_tokenizer, uneven, write_toy_bert
+from sklearn_drift.neural.training import dropout
+from sklearn_drift.neural.training._random import seeded
+from tests.toys import TINY_BERT, stock_inputs, stock_proba, toy_tokenizer, uneven, write_toy_bert
 
 HEAD = ["ENTAILMENT", "NEUTRAL", "CONTRADICTION"]
-
-
-def stock_inputs(folder, X):
-    tokenizer = AutoTokenizer.from_pretrained(folder)
-    columns = map(list, zip(*X, strict=True))
-    return tokenizer(*columns, padding=True, truncation=True, return_tensors="pt")
-
-
-def stock_proba(folder, X):
-    model = AutoModelForSequenceClassification.from_pretrained(folder)
-    with torch.no_grad():
-        rows = [model(**stock_inputs(folder, [row])).logits for row in X]
-    return torch.cat(rows).softmax(dim=1).numpy()
 
 
 @pytest.mark.parametrize(
@@ -54,28 +42,6 @@ def test_stock_transformers_runs_an_export_to_the_same_probabilities(name, lr, p
     assert config.id2label == dict(enumerate(clf.classes_))
     assert clf.lr_ == lr
     shutil.rmtree(tmp_path)
-
-
-@pytest.mark.parametrize("training", [False, True])
-def test_the_unpadded_path_has_the_stock_logits_and_gradients(bert, pairs, tmp_path, training):
-    X, y = uneven(pairs[0])[:20], torch.arange(20) % 3
-    module = bert.set_params(model=TINY_BERT, device="cpu").fit(*pairs).net_.module_
-    bert.save_pretrained(tmp_path)
-    module.double().train(training)
-    for layer in module.modules():
-        if isinstance(layer, torch.nn.Dropout):
-            layer.p = 1e-9  # takes the path with dropout, and drops nothing
-    for weight in module.parameters():
-        weight.grad = torch.zeros_like(weight)  # as in training, which allows a sparse gradient
-    logits, _ = module(bert.net_.get_dataset(X).input_batch(torch.device("cpu")))
-    cross_entropy(logits, y).backward()
-
-    stock = AutoModelForSequenceClassification.from_pretrained(tmp_path).double()
-    expected = stock(**stock_inputs(tmp_path, X), labels=y)
-    expected.loss.backward()
-    assert_allclose(logits.detach(), expected.logits.detach(), atol=1e-9)
-    for ours, theirs in zip(module.parameters(), stock.parameters(), strict=True):
-        assert_allclose(ours.grad, theirs.grad, atol=1e-9)
 
 
 def test_training_is_stock_adamw_with_warm_up_decay_and_clipping(bert, pairs, tmp_path):

@@ -10,8 +10,9 @@ from numpy.testing import assert_allclose
 from sklearn.base import clone
 from skorch.callbacks import Callback
 
+from sklearn_drift.neural.training._weights import norm
 from tests.neural.interrupting import Crash, Steps, crash_at
-from tests.toys import uneven
+from tests.toys import stock_proba, uneven, write_toy_model
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
@@ -56,6 +57,25 @@ def test_a_gpu_fit_resumes_and_leaves_the_generator_alone(bert, pairs, tmp_path)
         bert.set_params(callbacks=[Steps()]).fit(*pairs)
     assert_allclose(bert.fit(*pairs).predict_proba(pairs[0]), expected, atol=1e-3)
     assert torch.equal(torch.cuda.get_rng_state(), before)
+
+
+@pytest.mark.parametrize("model_type", ["bert", "roberta", "distilbert", "electra", "gpt2"])
+def test_each_path_predicts_what_stock_does_on_the_cpu(model_type, bert, pairs, tmp_path):
+    X = uneven(pairs[0])[:12]
+    bert.set_params(model=write_toy_model(tmp_path / "start", model_type)).fit(*pairs)
+    bert.save_pretrained(tmp_path)
+    assert bert.precision_ in ("bf16", "fp16")
+    assert_allclose(bert.predict_proba(X), stock_proba(tmp_path, X), atol=1e-4)
+    if bert.precision_ == "bf16":
+        rounded = bert.set_params(predict_precision="bf16").predict_proba(X)
+        assert_allclose(rounded, stock_proba(tmp_path, X), atol=0.03)
+
+
+def test_the_norm_takes_more_values_than_cudas_dot_does():
+    if torch.cuda.mem_get_info()[0] < 10e9:
+        pytest.skip("needs 10 GB of free GPU memory")
+    values = torch.ones(2**31 + 2**20, device="cuda")
+    assert norm(values).item() == pytest.approx(len(values) ** 0.5, rel=1e-4)
 
 
 def test_a_gpu_model_loads_where_there_is_none(neural, pairs):

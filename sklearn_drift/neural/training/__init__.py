@@ -1,10 +1,11 @@
 """What every neural model trains with: the net, objectives, batches, checkpoints and ranks."""
 
 from ._batching import Examples, Sequences, Tokens, ordered_batches
+from ._dropout import add_dropped, dropout
 from ._estimator import NeuralClassifier, handing_over
 from ._fingerprint import fingerprint
+from ._hardware import has_bf16
 from ._module import TextModule
 from ._objectives import LearnedMixin, ScheduledOffset
-from ._random import dropout
 from ._ranks import is_first_rank
 from ._stock_net import check_stock_net, fit_stock_net

@@ -46,6 +46,10 @@ def unnamed(item: Any) -> Any:
     return callback() if isinstance(callback, type) else callback
 
 
+def reads_gradients(item: Any) -> bool:
+    return type(unnamed(item)).on_grad_computed is not stock.Callback.on_grad_computed
+
+
 def check_callbacks(callbacks: Any, has_validation: bool) -> None:
     if callbacks is not None and not isinstance(callbacks, list | tuple):
         raise ValueError("callbacks must be a list, such as [skorch.callbacks.EarlyStopping()].")

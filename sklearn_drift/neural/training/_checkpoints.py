@@ -78,6 +78,7 @@ class Checkpoints(Callback):
             "format_version": FORMAT_VERSION,
             "finished": finished,
             "seed": net.recipe.seed,
+            "precision": net.recipe.precision,
             "step": net.step_,
             "module": net.module_.state_dict(),
             "history": net.plain_history(),

@@ -24,7 +24,7 @@ from ..._validation import (
 )
 from ._callbacks import picklable
 from ._fitting import fit_net, predicting_net
-from ._hardware import choose_device, explaining_out_of_memory
+from ._hardware import check_precisions, choose_device, explaining_out_of_memory
 from ._objectives import Objective
 from ._random import seeded
 from ._settings import NeuralSettings
@@ -80,20 +80,23 @@ class NeuralClassifier(NeuralSettings, Classifier):
         objective, handed = self._handed
         parts = list(map(_with_columns_of, handed, self._read_all(train, validation)))
         self._n_text_columns = parts[0].X.shape[1]
-        self.net_ = fit_net(self, parts, copy.deepcopy(objective) or Objective(self.loss))
+        objective = copy.deepcopy(objective) or Objective(self.loss)
+        self.net_, self.precision_ = fit_net(self, parts, objective)
         self.lr_ = self.net_.lr
         return self
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """Return the log-probability of each class, in the order of ``classes_``."""
         check_is_fitted(self)
+        check_precisions(self.precision, self.predict_precision)
         texts = as_form(X, self._n_text_columns, f"{type(self).__name__} was fitted on")
         if len(texts) == 0:
             return np.empty((0, len(self.classes_)))
         examples = self.net_.module_.encode(texts)
         self.net_.module_.warn_of_cuts([examples])
         with explaining_out_of_memory(self.batch_size, self.max_length):
-            return log_softmax(self.net_.predict_logits(examples, self.batch_size), axis=1)
+            logits = self.net_.predict_logits(examples, self.batch_size, self.predict_precision)
+        return log_softmax(logits, axis=1)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return the probability of each class, in the order of ``classes_``."""
@@ -151,6 +154,10 @@ class NeuralClassifier(NeuralSettings, Classifier):
             with seeded(0):
                 module = self._rebuild_module(stored["module"])
             self.net_ = predicting_net(self, module, self.lr_, stored["history"], device)
+
+    def _migrate(self, version: int) -> None:
+        if version == 2 and "lr_" in vars(self):  # what "auto" stood for was not recorded
+            self.precision_ = None if self.precision == "auto" else self.precision
 
     def __sklearn_clone__(self) -> Self:
         # A callback's TensorBoard or W&B writer cannot be copied, so clones share the callbacks.

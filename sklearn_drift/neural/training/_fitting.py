@@ -11,11 +11,11 @@ from skorch.history import History
 
 from ..._rows import Rows
 from ..._validation import draw_seed, encode_labels
-from ._batching import Examples
-from ._callbacks import Progress, callbacks_for_one_fit
+from ._batching import Examples, Sequences
+from ._callbacks import Progress, callbacks_for_one_fit, reads_gradients
 from ._checkpoints import Checkpoints, find_run, read_newest, restore_model
 from ._fingerprint import fingerprint, full_identity, holds_own_functions
-from ._hardware import choose_device, choose_dtype, explaining_out_of_memory
+from ._hardware import automatic_precision, choose_device, chosen_kernels, explaining_out_of_memory
 from ._module import TextModule
 from ._net import OffsetNet, Recipe
 from ._objectives import Objective, probe_loss
@@ -36,8 +36,13 @@ _RUN_SETTINGS = (
 )
 
 
-def fit_net(model: NeuralSettings, parts: list[Rows], objective: Objective) -> OffsetNet:
-    """``parts`` holds the training rows, and the validation rows if there are any."""
+def fit_net(
+    model: NeuralSettings, parts: list[Rows], objective: Objective
+) -> tuple[OffsetNet, str | None]:
+    """Return the net, and the precision that it was trained in.
+
+    ``parts`` holds the training rows, and the validation rows if there are any.
+    """
     targets = [_targets(rows, model.classes_) for rows in parts]
     device = choose_device(model.device)
     ranks = Ranks.join(device)
@@ -49,7 +54,7 @@ def fit_net(model: NeuralSettings, parts: list[Rows], objective: Objective) -> O
         objective.on_model_built(module.hidden_size)
     lr = model._automatic_lr(module) if model.lr == "auto" else float(model.lr)
     if model.max_epochs == 0:
-        return predicting_net(model, module, lr, [], device)
+        return predicting_net(model, module, lr, [], device), None
 
     data = [
         replace(module.encode(rows.X), targets=columns)
@@ -70,8 +75,9 @@ def fit_net(model: NeuralSettings, parts: list[Rows], objective: Objective) -> O
         warmup=float(model.warmup),
         max_grad_norm=model.max_grad_norm,
         accumulation=int(model.gradient_accumulation_steps),
-        dtype=choose_dtype(model.precision, device),
+        precision=ranks.from_first(_precision(model, module, device, resumed)),
         ranks=ranks,
+        token_ids=_token_ids(model, data[0]),
     )
     training = {"recipe": recipe, "callbacks": callbacks, "verbose": verbose}
     with explaining_out_of_memory(model.batch_size, model.max_length):
@@ -81,10 +87,33 @@ def fit_net(model: NeuralSettings, parts: list[Rows], objective: Objective) -> O
         else:
             del resumed  # a second copy of the weights
             module.eval()
-            train, *held_out = [module.precompute(each, model.batch_size, device) for each in data]
+            with chosen_kernels(device):
+                data = [module.precompute(each, model.batch_size, device) for each in data]
+            train, *held_out = data
             net.train_on(train, held_out[0].by_length() if held_out else None)
     ranks.copy_from_first(module)  # a callback that only the first runs may have loaded weights
-    return predicting_net(model, module, lr, net.plain_history(), device)
+    return predicting_net(model, module, lr, net.plain_history(), device), recipe.precision
+
+
+def _token_ids(model: NeuralSettings, train: Examples) -> np.ndarray | None:
+    """None if a callback may read or change the gradient, which must then be whole."""
+    tokens = train.inputs.get("input_ids")
+    if not isinstance(tokens, Sequences) or any(map(reads_gradients, model.callbacks or [])):
+        return None
+    return tokens.ids
+
+
+def _precision(
+    model: NeuralSettings, module: TextModule, device: torch.device, resumed: Any
+) -> str:
+    if model.precision != "auto":
+        return model.precision
+    chosen = automatic_precision(device, module.product_width)
+    if not resumed:
+        return chosen
+    # Formats 1 and 2 did not record it. In them, "auto" was fp32 except on CUDA.
+    began = resumed.get("precision", chosen if device.type == "cuda" else "fp32")
+    return began if began == "fp32" or resumed["finished"] else chosen
 
 
 def predicting_net(

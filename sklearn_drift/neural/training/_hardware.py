@@ -1,13 +1,17 @@
 """Which device to use, and in what precision."""
 
 import os
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import torch
+from torch.backends import mkldnn
 
-_PRECISIONS = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+HALF_TYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}
+# MiniLM's width. In narrower models, most of a step is not matrix products.
+_NARROWEST_FOR_BF16 = 384
 
 
 def choose_device(name: Any) -> torch.device:
@@ -32,16 +36,70 @@ def choose_device(name: Any) -> torch.device:
     return device
 
 
-def choose_dtype(precision: str, device: torch.device) -> torch.dtype:
-    """The type of matrix products in training. Weights, offsets and the loss are always fp32."""
-    if precision == "auto":
-        if device.type != "cuda":
-            return torch.float32
-        native_bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
-        return torch.bfloat16 if native_bf16 else torch.float16
-    if precision not in _PRECISIONS:
-        raise ValueError(f"precision must be one of {['auto', *_PRECISIONS]}, not {precision!r}.")
-    return _PRECISIONS[precision]
+def check_precisions(training: Any, prediction: Any) -> None:
+    if training not in (known := ["auto", "fp32", *HALF_TYPES]):
+        raise ValueError(f"precision must be one of {known}, not {training!r}.")
+    if prediction not in ("fp32", "bf16"):
+        raise ValueError(f"predict_precision must be 'fp32' or 'bf16', not {prediction!r}.")
+
+
+def automatic_precision(device: torch.device, width: int) -> str:
+    """That of the matrix products in training. Weights, offsets and the loss are always fp32."""
+    if device.type == "cuda":
+        return "bf16" if has_bf16(device) else "fp16"
+    return "bf16" if width >= _NARROWEST_FOR_BF16 and has_bf16(device) else "fp32"
+
+
+def has_bf16(device: torch.device) -> bool:
+    """Whether the hardware multiplies bf16 itself. Emulating it is slower than fp32."""
+    if device.type == "cuda":
+        with torch.cuda.device(device):
+            return torch.cuda.is_bf16_supported(including_emulation=False)
+    # Older releases of torch cannot tell. CPUs with AMX have this extension too.
+    features = getattr(torch.cpu, "get_capabilities", dict)()
+    return device.type == "cpu" and features.get("avx512_bf16", False) and mkldnn.is_available()
+
+
+class _GpuKernels:
+    """Keeps two of cuDNN's defaults off while any thread is running one of our models.
+
+    Its attention builds a plan for each new shape of batch, and we have over a hundred. Its LSTMs
+    round their fp32 inputs to TF32. Both switches belong to the whole process.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._n_users = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if self._n_users == 0:
+                self._before = _switch_cudnn(attention=False, lstm="ieee")
+            self._n_users += 1
+
+    def __exit__(self, *exception: Any) -> None:
+        with self._lock:
+            self._n_users -= 1
+            if self._n_users == 0:
+                _switch_cudnn(*self._before)
+
+
+def _switch_cudnn(attention: bool, lstm: str) -> tuple[bool, str]:
+    """Set both switches, and return how they were."""
+    was_attention = torch.backends.cuda.cudnn_sdp_enabled()
+    torch.backends.cuda.enable_cudnn_sdp(attention)
+    cudnn: Any = torch.backends.cudnn
+    if hasattr(cudnn, "rnn") and hasattr(cudnn.rnn, "fp32_precision"):
+        was_lstm, cudnn.rnn.fp32_precision = cudnn.rnn.fp32_precision, lstm
+    else:  # torch 2.8
+        was_lstm, cudnn.allow_tf32 = "tf32" if cudnn.allow_tf32 else "ieee", lstm == "tf32"
+    return was_attention, was_lstm
+
+
+_GPU_KERNELS = _GpuKernels()
+
+
+def chosen_kernels(device: torch.device) -> AbstractContextManager[None]:
+    return _GPU_KERNELS if device.type == "cuda" else nullcontext()
 
 
 @contextmanager

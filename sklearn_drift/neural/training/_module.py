@@ -19,6 +19,8 @@ class TextModule(nn.Module, ABC):
     max_length: int
     # Whether padding is known to change nothing. If not, prediction never pads.
     masks_padding = True
+    # The width of the matrices that training spends its time in; 0 if bf16 is not known to help.
+    product_width = 0
     # A joblib cache of what precompute finds. With one, prediction precomputes too.
     memory: Any = None
 
@@ -33,6 +35,10 @@ class TextModule(nn.Module, ABC):
     @abstractmethod
     def plain_state(self) -> dict[str, Any]:
         """Everything needed to rebuild the module, in built-in and numpy types."""
+
+    def sparse_table(self) -> nn.Parameter | None:
+        """The embeddings of the input ``input_ids``, if their gradient is sparse."""
+        return None
 
     def warn_of_cuts(self, data: list[Examples]) -> None:
         if n_cut := sum(examples.n_cut for examples in data):

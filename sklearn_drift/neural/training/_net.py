@@ -16,8 +16,10 @@ from skorch.utils import TeeGenerator
 
 from ..._text import as_texts
 from ._batching import Examples, ordered_batches, shuffled_batches
+from ._hardware import HALF_TYPES, chosen_kernels
 from ._random import seeded
 from ._ranks import Ranks
+from ._weights import LearnedWeights, UsedRows
 
 # Reading a loss makes the CPU wait for the GPU, so there it is read this seldom.
 _GPU_STEPS_BETWEEN_READS = 50
@@ -34,8 +36,9 @@ class Recipe:
     warmup: float = 0.0
     max_grad_norm: float | None = None
     accumulation: int = 1
-    dtype: torch.dtype = torch.float32
+    precision: str = "fp32"
     ranks: Ranks = field(default_factory=Ranks)
+    token_ids: np.ndarray | None = None  # all that training reads; None updates whole tables
 
 
 class _Reiterable:
@@ -61,16 +64,11 @@ class OffsetNet(NeuralNetClassifier):
         super().__init__(module, **defaults | kwargs)
 
     def initialize_optimizer(self) -> Self:
-        learned = [weight for _, weight in self.get_all_learnable_params() if weight.requires_grad]
-        groups = [
-            {
-                "params": [w for w in learned if w.ndim > 1],
-                "weight_decay": self.recipe.weight_decay,
-            },
-            {"params": [w for w in learned if w.ndim <= 1], "weight_decay": 0.0},
-        ]
-        self.optimizer_ = torch.optim.AdamW(groups, lr=self.lr, fused=True)
-        scaled = self.recipe.dtype == torch.float16
+        weights = (weight for _, weight in self.get_all_learnable_params())
+        used = UsedRows.if_few(self.module_.sparse_table(), self.recipe.token_ids)
+        self.learned_ = LearnedWeights(weights, self.lr, self.recipe.weight_decay, used)
+        self.optimizer_ = self.learned_.optimizer
+        scaled = self.recipe.precision == "fp16"
         self.scaler_ = torch.amp.GradScaler(self.device.type, enabled=scaled)
         # The scale is made on first use, and a process may get no row of the first batch.
         self.scaler_.scale(torch.zeros((), device=self.device))
@@ -100,31 +98,25 @@ class OffsetNet(NeuralNetClassifier):
         return (dataset.take(rows) for rows in batches[done:])
 
     def train_on(self, train: Examples, validation: Examples | None) -> None:
-        """Train from ``step_`` to the end, then let go of all that only training needs."""
+        """Train from ``step_`` to the end."""
         self._validation = validation
         self.module_.train()  # a transformers model arrives in evaluation mode
         self.steps_per_epoch_ = math.ceil(len(train) / (self.batch_size * self.recipe.accumulation))
-        learned = [weight for group in self.optimizer_.param_groups for weight in group["params"]]
-        # One buffer holds every gradient, so zeroing, clipping and summing are one call each.
-        sizes = [weight.numel() for weight in learned]
-        self._gradient = torch.zeros(sum(sizes), device=self.device)
-        pieces = zip(learned, self._gradient.split(sizes), strict=True)
-        self._gradient_views = [(weight, piece.view_as(weight)) for weight, piece in pieces]
         try:
             # skorch's partial_fit would swallow Ctrl-C, and return a half-trained model.
             self.notify("on_train_begin", X=train, y=None)
             try:
-                with torch.enable_grad():
+                with torch.enable_grad(), chosen_kernels(self.device):
                     epochs = self.max_epochs - self.step_ // self.steps_per_epoch_
                     self.fit_loop(train, epochs=epochs)
             except KeyboardInterrupt as interrupt:
                 if not is_early_stop(interrupt):
                     raise
-            if not all(weight.sum().isfinite() for weight in learned):
+            if not self.learned_.are_finite():
                 raise self._diverged()
             self.notify("on_train_end", X=train, y=None)
         finally:
-            del self._validation, self._gradient, self._gradient_views
+            del self._validation
 
     def on_epoch_begin(self, net: Any, **kwargs: Any) -> None:
         if self.step_ % self.steps_per_epoch_ == 0:  # else a checkpoint's history has begun it
@@ -166,23 +158,18 @@ class OffsetNet(NeuralNetClassifier):
         return json.loads(json.dumps(self.history.to_list(), default=plain))
 
     def train_step(self, batch: _Batch, **fit_params: Any) -> dict[str, torch.Tensor]:
-        self._gradient.zero_()
-        for weight, view in self._gradient_views:
-            weight.grad = view if weight.requires_grad else None  # a callback may freeze some
+        self.learned_.zero_gradient()
         step = self._run_rows(batch[0], training=True)
-        self.recipe.ranks.add_up(self._gradient)
+        self.learned_.gather_gradient()
+        self.recipe.ranks.add_up(self.learned_.gradient)
         self.scaler_.unscale_(self.optimizer_)
         named_parameters = TeeGenerator(self.get_all_learnable_params())
         self.notify(
             "on_grad_computed", named_parameters=named_parameters, batch=batch, training=True
         )
         if self.recipe.max_grad_norm is not None:
-            norm = self._gradient.dot(self._gradient).sqrt()
-            self._gradient.mul_((self.recipe.max_grad_norm / (norm + 1e-6)).clamp(max=1))
-        for group in self.optimizer_.param_groups:
-            group["lr"] = self.lr * self._share_of_peak_lr()
-        self.scaler_.step(self.optimizer_)
-        self.scaler_.update()
+            self.learned_.clip(self.recipe.max_grad_norm)
+        self.learned_.step(self.lr * self._share_of_peak_lr(), self.scaler_)
         self.step_ += 1
         return step
 
@@ -190,17 +177,28 @@ class OffsetNet(NeuralNetClassifier):
     def validation_step(self, batch: _Batch, **fit_params: Any) -> dict[str, torch.Tensor]:
         return self._run_rows(batch[0], training=False)
 
-    @torch.no_grad()
-    def predict_logits(self, examples: Examples, batch_size: int) -> np.ndarray:
+    def predict_logits(
+        self, examples: Examples, batch_size: int, precision: str = "fp32"
+    ) -> np.ndarray:
         """Return the logits of all rows, which are run in order of length, in their own order."""
-        if self.module_.memory is not None:
-            examples = self.module_.precompute(examples, batch_size, self.device)
-        ordered, done = examples.by_length(), 0
-        logits = torch.empty(len(examples), len(self.classes_), device=self.device)
-        for batch in ordered_batches(ordered, batch_size, self.module_.masks_padding):
-            logits[done : done + len(batch)] = self.infer(batch)[0]
-            done += len(batch)
-        return logits.cpu().double().numpy()[np.argsort(ordered.rows)]
+        return self.predict_outputs(examples, batch_size, precision, hidden=False).astype(float)
+
+    @torch.no_grad()
+    def predict_outputs(
+        self, examples: Examples, batch_size: int, precision: str, hidden: bool
+    ) -> np.ndarray:
+        """Return each row's logits, or the layer before them."""
+        width = self.module_.hidden_size if hidden else len(self.classes_)
+        outputs, done = torch.empty(len(examples), width, device=self.device), 0
+        with chosen_kernels(self.device):
+            if self.module_.memory is not None:
+                examples = self.module_.precompute(examples, batch_size, self.device)
+            ordered = examples.by_length()
+            with self._autocast(precision):  # around all batches, so that each weight is cast once
+                for batch in ordered_batches(ordered, batch_size, self.module_.masks_padding):
+                    outputs[done : done + len(batch)] = self.infer(batch, precision)[hidden]
+                    done += len(batch)
+        return outputs.cpu().numpy()[np.argsort(ordered.rows)]
 
     def _run_rows(self, examples: Examples, training: bool) -> dict[str, torch.Tensor]:
         """Run this process's part of the rows, and return the loss and logits of them all."""
@@ -216,7 +214,7 @@ class OffsetNet(NeuralNetClassifier):
         for number in range(ranks.rank, n_parts, ranks.size):
             span = slice(parts[number][0], parts[number][-1] + 1)
             with seeded(self.recipe.seed, self.step_, number, device=self.device):
-                logits, hidden = self.infer(examples.take(parts[number]), dtype=self.recipe.dtype)
+                logits, hidden = self.infer(examples.take(parts[number]), self.recipe.precision)
                 own = {name: column[span] for name, column in columns.items()}
                 losses = self.criterion_(logits, hidden, own, self._progress())
             if training:
@@ -227,10 +225,12 @@ class OffsetNet(NeuralNetClassifier):
             self.criterion_.on_step_end(results[:, -1], columns)
         return {"loss": (results[:, -1] * shares).sum(), "y_pred": results[:, :-1]}
 
-    def infer(self, x: Examples, dtype: torch.dtype = torch.float32) -> tuple[torch.Tensor, ...]:
-        """Prediction stays in fp32, where a row's result does not depend on its batch."""
-        with torch.autocast(self.device.type, dtype, enabled=dtype != torch.float32):
+    def infer(self, x: Examples, precision: str = "fp32") -> tuple[torch.Tensor, ...]:
+        with self._autocast(precision):
             return tuple(part.float() for part in self.module_(x.input_batch(self.device)))
+
+    def _autocast(self, precision: str) -> torch.autocast:
+        return torch.autocast(self.device.type, HALF_TYPES.get(precision), precision in HALF_TYPES)
 
     def get_loss(self, y_pred: Any, y_true: Any, X: Any = None, training: bool = False) -> Any:
         """Return each row's weighted loss, for a callback that asks."""
@@ -252,12 +252,12 @@ class OffsetNet(NeuralNetClassifier):
         return ValueError(
             f"The loss became NaN or infinite by step {self.step_}. Most likely the learning rate "
             f"is too high: lower lr (now {self.lr:g}). If you passed a loss of your own, check it "
-            f"for a logarithm of 0.{overflow * (self.recipe.dtype == torch.float16)}"
+            f"for a logarithm of 0.{overflow * (self.recipe.precision == 'fp16')}"
         )
 
 
 def _probabilities(logits: torch.Tensor) -> torch.Tensor:
-    return logits.double().softmax(dim=-1)
+    return logits.cpu().double().softmax(dim=-1)  # Apple's GPUs have no float64
 
 
 def is_early_stop(interrupt: KeyboardInterrupt) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..._validation import check_count, check_number
 from ._callbacks import check_callbacks
-from ._hardware import choose_device, choose_dtype
+from ._hardware import check_precisions, choose_device
 from ._module import TextModule
 from ._objectives import probe_loss
 
@@ -28,6 +28,7 @@ class NeuralSettings(metaclass=ABCMeta):
     loss: Callable[..., Any] | None
     device: Any
     precision: str
+    predict_precision = "fp32"
     checkpoint_dir: str | PathLike[str] | None
     checkpoint_every: int
     callbacks: list[Any] | None
@@ -70,7 +71,7 @@ class NeuralSettings(metaclass=ABCMeta):
         check_number(self.weight_decay, "weight_decay", 0)
         check_number(self.warmup, "warmup", 0, 1)
         device = choose_device(self.device)
-        choose_dtype(self.precision, device)
+        check_precisions(self.precision, self.predict_precision)
         check_callbacks(self.callbacks, has_validation)
         probe_loss(self.loss, len(classes), device)
         if self.checkpoint_dir is not None:

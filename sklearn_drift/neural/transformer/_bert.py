@@ -65,8 +65,12 @@ class BertNLI(NeuralClassifier):
     device : str, default="auto"
         A torch device. "auto" is CUDA where there is one, else the CPU.
     precision : {"auto", "fp32", "bf16", "fp16"}, default="auto"
-        Of training. "auto" is fp32 on the CPU; on CUDA, bf16 where the card has it, else fp16
-        with loss scaling. The offset, the loss and prediction are always fp32.
+        Of the matrix products in training; the offset and the loss are always fp32. On CUDA,
+        "auto" is bf16 where the card has it, else fp16 with loss scaling. On the CPU it is bf16 if
+        the CPU has that natively and the model is at least as wide as MiniLM, else fp32.
+    predict_precision : {"fp32", "bf16"}, default="fp32"
+        "bf16" is faster on hardware that has it, and slower on any other. A row's probabilities
+        then depend slightly on the rows beside it. It can be changed with no refit.
     checkpoint_dir : str or path, default=None
         Where to save progress. The same fit, run again, goes on from there. Other fits can share
         the folder.
@@ -88,6 +92,8 @@ class BertNLI(NeuralClassifier):
         The net. ``net_.module_.model`` is the transformers model.
     lr_ : float
         The peak learning rate that was used.
+    precision_ : {"fp32", "bf16", "fp16"} or None
+        The precision that was trained in. None if nothing was trained, or it was not recorded.
 
     Examples
     --------
@@ -117,6 +123,7 @@ class BertNLI(NeuralClassifier):
         loss: Callable[..., Any] | None = None,
         device: Any = "auto",
         precision: str = "auto",
+        predict_precision: str = "fp32",
         checkpoint_dir: str | PathLike[str] | None = None,
         checkpoint_every: int = 500,
         callbacks: list[Any] | None = None,
@@ -138,6 +145,7 @@ class BertNLI(NeuralClassifier):
         self.loss = loss
         self.device = device
         self.precision = precision
+        self.predict_precision = predict_precision
         self.checkpoint_dir = checkpoint_dir
         self.checkpoint_every = checkpoint_every
         self.callbacks = callbacks

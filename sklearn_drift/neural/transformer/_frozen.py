@@ -1,6 +1,6 @@
 """Run a frozen encoder once, and keep what heads read of it: the first and last states."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -8,27 +8,20 @@ import numpy as np
 import torch
 
 from ..._cache import remembered
-from ..training import Examples, fingerprint, ordered_batches
+from ..training import Examples, fingerprint
 from ._stock import run_stock
 
 
-def encoded_once(
-    model: Any,
-    pad: Callable[..., Any],
-    examples: Examples,
-    batch_size: int,
-    device: Any,
-    memory: Any,
-) -> Examples:
-    """Return the rows with states in place of tokens; or as they are, if the head reads more."""
+def encoded_once(model: Any, examples: Examples, batches: Iterable[Any], memory: Any) -> Examples:
+    """Return the rows with states in place of tokens; or as they are, if the head reads more.
 
+    ``batches`` yields some of the rows' numbers, and their inputs to the model.
+    """
     key = None
     if memory is not None:
         described = {"class": type(model).__name__, "config": model.config.to_dict()}
         rows = [replace(examples, targets={})]
         key = fingerprint(described, model.base_model.parameters(), rows)
-    parts = ordered_batches(examples.by_length(), batch_size, may_pad=False)
-    batches = ((part.rows, pad(part.input_batch(device))) for part in parts)
     found = remembered(
         memory, "a frozen encoder", key, lambda: _encode_all(model, batches, len(examples))
     )
@@ -51,7 +44,10 @@ def _encode_all(model: Any, batches: Iterable[Any], n_rows: int) -> tuple[type, 
     stored: dict[str, Any] = {}
     for rows, inputs in batches:
         logits, output = _logits_and_states(model, inputs)
-        ends = {"end_ids": inputs["input_ids"][:, [0, -1]], "end_states": output[0][:, [0, -1]]}
+        mask = inputs["attention_mask"]
+        places = torch.column_stack([mask.argmax(dim=1), mask.cumsum(dim=1).argmax(dim=1)])
+        picked = torch.arange(len(mask), device=mask.device)[:, None], places
+        ends = {"end_ids": inputs["input_ids"][picked], "end_states": output[0][picked]}
         if getattr(output, "pooler_output", None) is not None:
             ends["pooler_output"] = output.pooler_output
         replayed, _ = run_head(model, ends | {"output_type": type(output)})

@@ -8,13 +8,14 @@ import numpy as np
 import torch
 from sklearn.utils.validation import check_memory
 
-from ..training import Examples, TextModule, Tokens
+from ..training import Examples, TextModule, Tokens, ordered_batches
+from ._anatomy import MASK_PADDING, as_encoder
 from ._frozen import encoded_once, run_head
 from ._heads import output_layer
 from ._hub import load_classifier, load_config, load_tokenizer, quiet_transformers
 from ._stock import run_stock
 from ._tokenize import tokenize
-from ._unpadded_bert import can_run_unpadded, run_unpadded
+from ._unpadded import run_unpadded, sparse_table
 
 
 class TransformerModule(TextModule):
@@ -25,7 +26,8 @@ class TransformerModule(TextModule):
         self.model, self.tokenizer = model, tokenizer
         self.max_length = min(max_length, tokenizer.model_max_length, _n_positions(model))
         self.hidden_size = output_layer(model).in_features
-        self.masks_padding = can_run_unpadded(model)
+        self.masks_padding = model.config.model_type in MASK_PADDING
+        self.product_width = getattr(model.config.get_text_config(), "hidden_size", 0)
         self.untrained_weights: set[str] = set()
         self._frozen = False
         tokenizer.model_max_length = self.max_length
@@ -41,13 +43,17 @@ class TransformerModule(TextModule):
     def forward(self, batch: dict[str, Any]) -> tuple[torch.Tensor, torch.Tensor]:
         if "end_states" in batch:
             return run_head(self.model, batch)
-        if can_run_unpadded(self.model):
+        if (encoder := as_encoder(self.model)) is not None:
             types = batch.get("token_type_ids")
-            return run_unpadded(self.model, batch["input_ids"], types and types.ids)
+            return run_unpadded(encoder, batch["input_ids"], types and types.ids)
         return run_stock(self.model, self._padded(batch))
 
+    def sparse_table(self) -> torch.nn.Parameter | None:
+        encoder = as_encoder(self.model)
+        return None if encoder is None else sparse_table(encoder.embeddings)
+
     def freeze_encoder(self, memory: Any) -> None:
-        self._frozen = True
+        self._frozen, self.product_width = True, 0
         self.memory = None if memory is None else check_memory(memory)
         self.model.base_model.requires_grad_(False)
 
@@ -61,7 +67,9 @@ class TransformerModule(TextModule):
         """Run a frozen encoder once, and keep what heads read: the first and last states."""
         if not self._frozen:
             return examples
-        return encoded_once(self.model, self._padded, examples, batch_size, device, self.memory)
+        parts = ordered_batches(examples.by_length(), batch_size, self.masks_padding)
+        batches = ((part.rows, self._padded(part.input_batch(device))) for part in parts)
+        return encoded_once(self.model, examples, batches, self.memory)
 
     def pretrained_weights(self) -> list[torch.Tensor]:
         weights = self.model.named_parameters()

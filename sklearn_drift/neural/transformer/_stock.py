@@ -23,7 +23,8 @@ def run_stock(
     seen: list[torch.Tensor] = []
     output_layer(private).register_forward_pre_hook(lambda _, args: seen.append(*args))
     logits, hidden = private(**inputs).logits, seen[0]
-    if hidden.ndim == 3:  # a decoder scores every token, and keeps the last
-        last = inputs["attention_mask"].sum(dim=1) - 1
+    if hidden.ndim == 3:  # a decoder scores every token, and keeps the last that is not padding
+        counted = inputs["input_ids"] != model.config.get_text_config().pad_token_id
+        last = counted.cumsum(dim=1).argmax(dim=1)
         hidden = hidden[torch.arange(len(hidden), device=hidden.device), last]
     return logits, hidden
