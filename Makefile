@@ -4,7 +4,7 @@ CONSTRAINTS ?= constraints.txt
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint $(CONSTRAINTS) --editable
 
-.PHONY: test demo lint docs test-lowest test-installs
+.PHONY: test demo lint docs test-gpu test-lowest test-installs
 
 # Each worker gets one thread, so that they do not fight over the cores.
 test: $(VENV)/dev-installed
@@ -20,6 +20,15 @@ lint: $(VENV)/dev-installed
 
 docs: $(VENV)/dev-installed
 	$(BIN)/sphinx-build --fail-on-warning --quiet docs docs/_build
+
+# Downloads no model and no data. To use an environment of your own: make test-gpu GPU_PYTHON=python
+GPU_PYTHON ?= $(BIN)/python
+test-gpu: export HF_HUB_OFFLINE = 1
+test-gpu: $(if $(filter $(BIN)/python,$(GPU_PYTHON)),$(VENV)/dev-installed)
+	$(GPU_PYTHON) -c "import sys, torch; torch.cuda.is_available() or sys.exit('torch finds no CUDA GPU.')"
+	$(GPU_PYTHON) -m pytest tests/neural/test_cuda.py
+	rm -rf build/gpu/speed
+	$(GPU_PYTHON) -m benchmarks speed --preset gpu --device cuda --output build/gpu
 
 test-lowest:
 	$(MAKE) test VENV=build/venv-lowest CONSTRAINTS=constraints-lowest.txt

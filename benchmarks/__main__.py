@@ -16,6 +16,7 @@ NAMES = (
     "collapse",
     "table",
     "speed",
+    "precision",
     "overhead",
     "scale",
 )
@@ -24,7 +25,7 @@ NAMES = (
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks")
     parser.add_argument("name", choices=NAMES)
-    parser.add_argument("--preset", choices=("smoke", "cpu", "paper"), default="cpu")
+    parser.add_argument("--preset", choices=("smoke", "cpu", "paper", "gpu"), default="cpu")
     parser.add_argument("--data", type=Path, help="the data sets; smoke can do without")
     parser.add_argument("--output", type=Path, default=Path(__file__).parent / "results")
     parser.add_argument("--device", default="cpu", help='"cpu" or "cuda"')
@@ -37,13 +38,25 @@ def main(arguments: list[str] | None = None) -> None:
         help="run part of the grid, as in --only main=bert,esim seed=0",
     )
     parser.add_argument("--report", action="store_true", help="only remake the table and plot")
+    parser.add_argument(
+        "--bf16",
+        action=argparse.BooleanOptionalAction,
+        help="for speed: add the runs in bf16; by default, where the hardware has it",
+    )
     given = parser.parse_args(arguments)
+    if given.name != "speed" and (given.preset == "gpu" or given.bf16):
+        parser.error("only speed has the preset gpu and --bf16")
 
     experiment = import_module(f"{__package__}.{given.name}")
     folder = given.output / given.name / f"{given.preset}{f'-{given.rows}' if given.rows else ''}"
     if given.device != "cpu":
         folder = folder.with_name(f"{folder.name}-{given.device}")
-    study = Study(given.preset, given.data, folder, given.device, given.rows)
+    if given.bf16 is None and given.name == "speed" and given.preset != "smoke":
+        on_gpu = given.device != "cpu"
+        given.bf16 = on_gpu or (not given.report and experiment.has_bf16(given.device))
+    if given.bf16 and given.device == "cpu":
+        folder = folder.with_name(f"{folder.name}-bf16")
+    study = Study(given.preset, given.data, folder, given.device, given.rows, bool(given.bf16))
     cells = experiment.plan(study)
     for condition in given.only:
         key, _, values = condition.partition("=")

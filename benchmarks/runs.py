@@ -32,6 +32,7 @@ class Study:
     folder: Path
     device: str = "cpu"
     rows: int | None = None
+    bf16: bool = False
 
     @property
     def cache(self) -> Path:
@@ -127,6 +128,6 @@ def _save_plot(plot: Any, runs: pd.DataFrame, path: Path) -> None:
 def _hardware(device: str) -> dict[str, Any]:
     import torch
 
-    cpu = torch.cpu.get_capabilities().get("cpu_name", platform.machine())
+    cpu = getattr(torch.cpu, "get_capabilities", dict)().get("cpu_name", platform.machine())
     found = {"cpu": cpu, "cores": os.cpu_count(), "threads": torch.get_num_threads()}
     return found | ({"gpu": torch.cuda.get_device_name(device)} if device != "cpu" else {})

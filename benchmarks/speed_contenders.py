@@ -23,9 +23,10 @@ from sklearn_drift import BertNLI
 from .memory import peak_bytes
 
 BATCH_SIZE, MAX_LENGTH = 32, 128
+DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 Pairs = list[tuple[str, str]]
-Predict = Callable[[Pairs], np.ndarray]
+Fitted = tuple[Callable[[Pairs], np.ndarray], str]  # predict, and the precision of training
 
 
 @dataclass(frozen=True)
@@ -33,16 +34,10 @@ class Task:
     model: str
     lr: float
     device: str
+    precision: str  # or "auto", for this library's defaults in training and bf16 in prediction
     seed: int
     X: Pairs
     y: np.ndarray  # of integers
-
-    @property
-    def half_precision(self) -> torch.dtype | None:
-        if self.device == "cpu":
-            return None
-        native_bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
-        return torch.bfloat16 if native_bf16 else torch.float16
 
     def load(self) -> Any:
         transformers.set_seed(self.seed)
@@ -50,15 +45,18 @@ class Task:
         return auto.from_pretrained(self.model, num_labels=3)
 
 
-def ours(task: Task) -> Predict:
+def ours(task: Task) -> Fitted:
     settings: dict[str, Any] = {"batch_size": BATCH_SIZE, "max_length": MAX_LENGTH, "verbose": 0}
     model = BertNLI(
         task.model, max_epochs=1, lr=task.lr, device=task.device, random_state=task.seed, **settings
     )
-    return model.fit(task.X, task.y).predict
+    model.set_params(precision=task.precision).fit(task.X, task.y)
+    if task.precision != "fp32" and (task.device == "cpu" or model.precision_ == "bf16"):
+        model.set_params(predict_precision="bf16")
+    return model.predict, str(model.precision_)
 
 
-def trainer(task: Task, grouped: bool = False) -> Predict:
+def trainer(task: Task, grouped: bool = False) -> Fitted:
     tokenizer = transformers.AutoTokenizer.from_pretrained(task.model)
 
     def encode(X: Pairs, **columns: list[int]) -> list[dict[str, Any]]:
@@ -76,8 +74,8 @@ def trainer(task: Task, grouped: bool = False) -> Predict:
             weight_decay=0.01,
             warmup_steps=math.ceil(0.1 * math.ceil(len(task.y) / BATCH_SIZE)),
             train_sampling_strategy="group_by_length" if grouped else "random",
-            bf16=task.half_precision == torch.bfloat16,
-            fp16=task.half_precision == torch.float16,
+            bf16=task.precision == "bf16",
+            fp16=task.precision == "fp16",
             use_cpu=task.device == "cpu",
             dataloader_pin_memory=task.device != "cpu",
             save_strategy="no",
@@ -101,21 +99,32 @@ def trainer(task: Task, grouped: bool = False) -> Predict:
         logits: Any = peer.predict([rows[row] for row in order]).predictions  # type: ignore[arg-type]
         return logits.argmax(axis=1)[np.argsort(order)]
 
-    return predict
+    return predict, task.precision
+
+
+def cross_encoder(task: Task) -> Fitted:
+    """sentence-transformers' CrossEncoder, which sorts by length. It only predicts."""
+    from sentence_transformers import CrossEncoder
+
+    peer = CrossEncoder(task.model, num_labels=3, max_length=MAX_LENGTH, device=task.device)
+    peer.to(DTYPES[task.precision])  # which spares it autocast's casts
+
+    def predict(X: Pairs) -> np.ndarray:
+        return peer.predict(X, batch_size=BATCH_SIZE, show_progress_bar=False).argmax(axis=1)
+
+    return predict, task.precision
 
 
 class _Logits(torch.nn.Module):
     def __init__(self, task: Task) -> None:
         super().__init__()
-        self.model, self.dtype = task.load(), task.half_precision
+        self.model = task.load()
 
     def forward(self, **inputs: torch.Tensor) -> torch.Tensor:
-        # Without loss scaling, only bf16 is safe.
-        with torch.autocast(self.model.device.type, torch.bfloat16, self.dtype == torch.bfloat16):
-            return self.model(**inputs).logits.float()
+        return self.model(**inputs).logits
 
 
-def skorch(task: Task) -> Predict:
+def skorch(task: Task) -> Fitted:
     tokenizer = HuggingfacePretrainedTokenizer(
         task.model, max_length=MAX_LENGTH, return_token_type_ids=True
     )
@@ -141,34 +150,39 @@ def skorch(task: Task) -> Predict:
         verbose=0,
     )
     net.fit(dict(tokenizer.fit_transform(task.X)), task.y)
-    return lambda X: net.predict(dict(tokenizer.transform(X)))
+    return lambda X: net.predict(dict(tokenizer.transform(X))), "fp32"
 
 
-CONTENDERS: dict[str, Callable[[Task], Predict]] = {
+CONTENDERS: dict[str, Callable[[Task], Fitted]] = {
     "ours": ours,
     "trainer": trainer,
     "trainer-grouped": lambda task: trainer(task, grouped=True),
+    "cross-encoder": cross_encoder,
     "skorch": skorch,
 }
 
 
-def measure(contender: str, task: Task, X_dev: Pairs, y_dev: np.ndarray) -> dict[str, float]:
+def measure(contender: str, task: Task, X_dev: Pairs, y_dev: np.ndarray) -> dict[str, Any]:
     """Meant for a fresh process, whose peak memory is then this contender's."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     on_gpu = task.device != "cpu"
     if on_gpu:
         torch.cuda.init()
+        if contender != "ours":  # the peers too are spared a cuDNN plan for each shape of batch
+            torch.backends.cuda.enable_cudnn_sdp(False)
     start = time.perf_counter()
-    predict = CONTENDERS[contender](task)
+    predict, precision = CONTENDERS[contender](task)
     if on_gpu:
         torch.cuda.synchronize()
     fitted = time.perf_counter()
     predicted = predict(X_dev)
     end = time.perf_counter()
-    return {
+    figures = {"precision": precision, "predict": end - fitted}
+    if contender == "cross-encoder":
+        return figures
+    return figures | {
         "fit": fitted - start,
-        "predict": end - fitted,
         "peak_mb": (torch.cuda.max_memory_allocated() if on_gpu else peak_bytes()) / 1e6,
         "accuracy": float(np.mean(predicted == y_dev)),
     }
