@@ -10,10 +10,14 @@ if TYPE_CHECKING:
     from ._scores import BiasOffsets
     from .algorithms import (
         ConfidenceRegularizedClassifier,
+        GroupDROClassifier,
+        JustTrainTwiceClassifier,
+        LastLayerClassifier,
         LearnedMixinClassifier,
         RemoveBiasedClassifier,
         ResidualFitClassifier,
         ReweightClassifier,
+        ReweightRegressor,
         SubtractBiasClassifier,
     )
     from .bias import (
@@ -28,7 +32,7 @@ if TYPE_CHECKING:
         WordOverlap,
     )
     from .feature_extraction import BiasedFeatureExtractor, HypothesisExtractor
-    from .neural import ESIM, BertNLI, DecomposableAttention
+    from .neural import ESIM, BertNLI, DecomposableAttention, DriftTrainer
 
 __all__ = [
     "CBOW",
@@ -41,14 +45,19 @@ __all__ = [
     "ColumnsOnly",
     "ConfidenceRegularizedClassifier",
     "DecomposableAttention",
+    "DriftTrainer",
+    "GroupDROClassifier",
     "Handcrafted",
     "HypothesisExtractor",
     "HypothesisOnly",
+    "JustTrainTwiceClassifier",
+    "LastLayerClassifier",
     "LearnedMixinClassifier",
     "OffsetLogisticRegression",
     "RemoveBiasedClassifier",
     "ResidualFitClassifier",
     "ReweightClassifier",
+    "ReweightRegressor",
     "SubtractBiasClassifier",
     "TermsOnly",
     "WeakLearner",

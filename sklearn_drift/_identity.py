@@ -74,7 +74,7 @@ class _Describer(pickle.Pickler):
         if hasattr(type(value), "data_ptr"):  # a tensor's pickle holds its address
             return value.detach().cpu().double().numpy(), str(value.dtype)
         if self.files and hasattr(type(value), "get_params"):
-            sources = self._files(vars(value)), _revision(value)
+            sources = _files(vars(value)), _revision(value)
             return (*value.__reduce_ex__(4)[:3], sources)
         return None
 
@@ -90,7 +90,7 @@ class _Describer(pickle.Pickler):
             if isinstance(value, ModuleType) and is_users(value.__name__):
                 variables[name] = [vars(value).get(each) for each in sorted(read - written)]
         texts = [*code.co_consts, *(function.__defaults__ or ())]
-        files = self._files(variables | dict(enumerate(texts))) if self.files else None
+        files = _files(variables | dict(enumerate(texts))) if self.files else None
         return code, function.__defaults__, function.__kwdefaults__, variables, files
 
     def _class(self, cls: type) -> tuple[Any, ...]:
@@ -104,17 +104,18 @@ class _Describer(pickle.Pickler):
         methods = filter(inspect.isfunction, members.values())
         counters = set().union(*(_names_used(method.__code__)[1] for method in methods))
         kept = {name: member for name, member in members.items() if name not in counters}
-        return cls.__qualname__, cls.__bases__, kept, self.files and self._files(kept)
+        return cls.__qualname__, cls.__bases__, kept, self.files and _files(kept)
 
-    def _files(self, settings: dict[Any, Any]) -> list[str]:
-        paths = [
-            Path(os.path.expanduser(value))
-            for name, value in settings.items()
-            if isinstance(value, str | os.PathLike) and name not in _OUTPUT_SETTINGS
-        ]
-        named = [path for path in paths if path.name.strip(".") and os.path.exists(path)]
-        files = [f for path in named for f in (sorted(path.iterdir()) if path.is_dir() else [path])]
-        return [_content(file.resolve(), _version(file)) for file in files if file.is_file()]
+
+def _files(settings: dict[Any, Any]) -> list[str]:
+    paths = [
+        Path(os.path.expanduser(value))
+        for name, value in settings.items()
+        if isinstance(value, str | os.PathLike) and name not in _OUTPUT_SETTINGS
+    ]
+    named = [path for path in paths if path.name.strip(".") and os.path.exists(path)]
+    files = [f for path in named for f in (sorted(path.iterdir()) if path.is_dir() else [path])]
+    return [_content(file.resolve(), _version(file)) for file in files if file.is_file()]
 
 
 def _names_used(code: CodeType) -> tuple[set[str], set[str]]:
@@ -133,11 +134,13 @@ def _names_used(code: CodeType) -> tuple[set[str], set[str]]:
     return read, written
 
 
-def _revision(estimator: Any) -> str | None:
-    """The commit of the Hub model that one of our estimators would load."""
+def _revision(estimator: Any) -> Any:
+    """The commit of the Hub model that one of our estimators would load, or its folder's files."""
     name = getattr(type(estimator), "_pretrained_source", lambda _: None)(estimator)
-    if not isinstance(name, str) or os.path.exists(os.path.expanduser(name)):
+    if not isinstance(name, str):
         return None
+    if os.path.exists(os.path.expanduser(name)):  # an adapter's base model is in no setting
+        return _files({"source": name})
     from huggingface_hub import hf_hub_download
 
     return Path(hf_hub_download(name, "config.json")).parent.name

@@ -1,5 +1,6 @@
 """The bias step, which algorithms, audit, scorer and displays all take through ``BiasOffsets``."""
 
+from ._bins import check_target, is_continuous, quantile_bins
 from ._labels import (
     check_bias_proba,
     check_column_labels,

@@ -1,18 +1,26 @@
-"""Meta-estimators that train a main model not to lean on what a bias model has learned."""
+"""Meta-estimators that train a main model not to lean on a shortcut."""
 
 from ._base import DebiasingClassifier as DebiasingClassifier
 from ._confidence import ConfidenceRegularizedClassifier
+from ._group_dro import GroupDROClassifier
+from ._last_layer import LastLayerClassifier
 from ._learned_mixin import LearnedMixinClassifier
 from ._remove import RemoveBiasedClassifier
 from ._residual import ResidualFitClassifier
 from ._reweight import ReweightClassifier
+from ._reweight_regressor import ReweightRegressor
 from ._subtract import SubtractBiasClassifier
+from ._train_twice import JustTrainTwiceClassifier
 
 __all__ = [
     "ConfidenceRegularizedClassifier",
+    "GroupDROClassifier",
+    "JustTrainTwiceClassifier",
+    "LastLayerClassifier",
     "LearnedMixinClassifier",
     "RemoveBiasedClassifier",
     "ResidualFitClassifier",
     "ReweightClassifier",
+    "ReweightRegressor",
     "SubtractBiasClassifier",
 ]

@@ -1,34 +1,27 @@
 """The two steps that every algorithm takes: score the rows' bias, then fit the main model."""
 
-import warnings
 from abc import ABCMeta, abstractmethod
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import MetaEstimatorMixin
-from sklearn.utils import Tags, get_tags
-from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
-from .._base import Classifier, all_or_nothing, stand_in
-from .._inner import Adapter, Request, add_requests_of, check_outer_pipelines
+from .._base import all_or_nothing, stand_in
+from .._inner import Adapter, Request
 from .._rows import Rows
 from .._scores import BiasOffsets, as_applied, bias_proba, fit_bias, if_of_use, step_from_format_1
 from .._validation import (
     check_classes,
     check_same_length,
-    check_validation_labels,
     column_names,
     draw_seed,
     encode_labels,
-    in_order,
     n_rows,
     take_rows,
 )
-from ..bias import sees_only_a_shortcut
 from ._collapse import warn_of_collapse
+from ._main_model import MainClassifier, main_has_probabilities
 
 
 @dataclass(frozen=True)
@@ -45,22 +38,17 @@ class Scored:
         return self.proba[np.arange(len(self.codes)), self.codes]
 
 
-def _check_role(main: Adapter) -> None:
-    main = main if main.trains else Adapter.of(main.model.estimator).last
-    kind = get_tags(main.model).estimator_type if hasattr(main.model, "__sklearn_tags__") else None
-    if kind not in (None, "classifier"):
-        raise ValueError(f"The main model must be a classifier, and {main.name} is a {kind}.")
-    if sees_only_a_shortcut(main.model):
-        message = f"The main model, {main.name}, is a bias model: it sees only a shortcut."
-        warnings.warn(f"{message} Are bias and main the wrong way round?", stacklevel=5)
+def _check_x_bias_val(X_val: Any, y_val: Any, X_bias: Any, X_bias_val: Any) -> None:
+    if X_val is None or y_val is None:
+        if X_bias_val is not None:
+            raise ValueError("Validation needs both X_val and y_val.")
+    elif (X_bias is None) != (X_bias_val is None):
+        raise ValueError("With validation rows, pass both X_bias and X_bias_val, or neither.")
+    elif X_bias_val is not None:
+        check_same_length(n_rows(X_val), X_bias_val, "X_bias_val", "X_val")
 
 
-def _main_has_probabilities(self: "DebiasingClassifier") -> bool:
-    main = getattr(self, "main_", self.main)
-    return main is None or hasattr(main, "predict_proba")
-
-
-class DebiasingClassifier(MetaEstimatorMixin, Classifier, metaclass=ABCMeta):
+class DebiasingClassifier(MainClassifier, metaclass=ABCMeta):
     """Base of the algorithms. A subclass turns scored rows into the rows and objective to fit."""
 
     # These exist only to be used here, so a search or Pipeline hands them over unasked.
@@ -74,8 +62,6 @@ class DebiasingClassifier(MetaEstimatorMixin, Classifier, metaclass=ABCMeta):
 
     # What _debias adds to the rows, so that a main model that cannot take it is refused early.
     _adds: ClassVar[tuple[str, ...]] = ()
-    _takes_frozen: ClassVar = False
-    _columns: list[Any] | None = None
 
     def __init__(
         self,
@@ -124,7 +110,7 @@ class DebiasingClassifier(MetaEstimatorMixin, Classifier, metaclass=ABCMeta):
         return "Use a narrower bias model or a stronger main model."
 
     def _debiased_proba(self, X: Any, X_bias: Any) -> np.ndarray:
-        if _main_has_probabilities(self):
+        if main_has_probabilities(self):
             return DebiasingClassifier.predict_proba(self, X)
         return self.predict(X)[:, None] == self.classes_
 
@@ -169,7 +155,8 @@ class DebiasingClassifier(MetaEstimatorMixin, Classifier, metaclass=ABCMeta):
         seed = draw_seed(self.random_state)
         main = self._checked_main(seed)
         self._check_rows(train)
-        validation = self._validation_rows(main, X_val, y_val, X_bias, X_bias_val)
+        _check_x_bias_val(X_val, y_val, X_bias, X_bias_val)
+        validation = self._validation_rows(main, X_val, y_val)
         request = Request(train, validation, self._objective(), seed, fit_params)
         main.check(request.with_rows(self._with_placeholders))
 
@@ -190,24 +177,14 @@ class DebiasingClassifier(MetaEstimatorMixin, Classifier, metaclass=ABCMeta):
 
     def predict(self, X: Any, *, X_bias: Any = None) -> np.ndarray:
         """Return the main model's label for each row."""
-        check_is_fitted(self)
-        if n_rows(X) == 0:
-            return self.classes_[:0]
-        return Adapter.of(self.main_).predict(in_order(X, self._columns), self.classes_)
+        return super().predict(X)
 
-    @available_if(_main_has_probabilities)
+    @available_if(main_has_probabilities)
     def predict_proba(self, X: Any, *, X_bias: Any = None) -> np.ndarray:
         """Return the probability of each class, in the order of ``classes_``."""
-        check_is_fitted(self)
-        if n_rows(X) == 0:
-            return np.empty((0, len(self.classes_)))
-        main = Adapter.of(self.main_)
-        proba = np.asarray(main.predict_proba(in_order(X, self._columns)))
-        proba = proba[:, np.argsort(main.labels(self.classes_))]
-        # Single precision sums to 1 too roughly for scikit-learn's metrics.
-        return proba if proba.dtype == float else proba / proba.sum(1, float, keepdims=True)
+        return super().predict_proba(X)
 
-    @available_if(_main_has_probabilities)
+    @available_if(main_has_probabilities)
     def predict_log_proba(self, X: Any, *, X_bias: Any = None) -> np.ndarray:
         """Return the log-probability of each class, in the order of ``classes_``."""
         with np.errstate(divide="ignore"):
@@ -216,10 +193,6 @@ class DebiasingClassifier(MetaEstimatorMixin, Classifier, metaclass=ABCMeta):
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, X_bias: Any = None) -> float:
         """Return the accuracy. On data that holds the shortcut, this rewards leaning on it."""
         return self._accuracy(y, self.predict(X, X_bias=X_bias), sample_weight)
-
-    def get_metadata_routing(self) -> MetadataRequest:
-        """Return this estimator's own requests, with those of the main model's ``fit``."""
-        return add_requests_of(self.main, super().get_metadata_routing())
 
     @property
     def bias_(self) -> Any:
@@ -231,16 +204,6 @@ class DebiasingClassifier(MetaEstimatorMixin, Classifier, metaclass=ABCMeta):
         """``log b`` of the training rows, before ``strength`` and ``keep_prior``."""
         return np.log(self.offsets_.bias_proba_)
 
-    @property
-    def n_features_in_(self) -> int:
-        """The number of columns that the main model was fitted on."""
-        return self.main_.n_features_in_
-
-    @property
-    def feature_names_in_(self) -> np.ndarray:
-        """The names of the columns that the main model was fitted on."""
-        return self.main_.feature_names_in_
-
     def _check_before_fit(self, train: Rows, validation: Rows | None) -> None:
         """Refuse now what ``fit`` would refuse, for a caller that has other models to fit."""
         twin = stand_in(self, classes_=np.unique(train.y))
@@ -248,41 +211,6 @@ class DebiasingClassifier(MetaEstimatorMixin, Classifier, metaclass=ABCMeta):
         twin._check_rows(train)
         request = Request(train, validation, twin._objective())
         main.check(request.with_rows(twin._with_placeholders))
-
-    def _checked_main(self, seed: int | None) -> Adapter:
-        main = self.main
-        if main is None:
-            from ..neural import BertNLI
-
-            main = BertNLI()
-        if not (Adapter.of(main).last.trains or self._takes_frozen):
-            raise ValueError(
-                "The main model is frozen, so nothing would be trained. SubtractBiasClassifier "
-                "debiases a frozen model as it is. To train, pass an unfrozen one; "
-                "ReweightClassifier works with any classifier that takes sample_weight."
-            )
-        main = Adapter.of(main).cloned(seed)
-        _check_role(main.last)
-        self._check_settings(main)
-        return main
-
-    def _validation_rows(
-        self, main: Adapter, X_val: Any, y_val: Any, X_bias: Any, X_bias_val: Any
-    ) -> Rows | None:
-        if X_val is None and y_val is None and X_bias_val is None:
-            return None
-        validation = Rows(in_order(X_val, self._columns), check_validation_labels(X_val, y_val))
-        check_outer_pipelines()
-        if (X_bias is None) != (X_bias_val is None):
-            raise ValueError("With validation rows, pass both X_bias and X_bias_val, or neither.")
-        encode_labels(validation.y, self.classes_, "y_val")
-        if X_bias_val is not None:
-            check_same_length(len(validation.y), X_bias_val, "X_bias_val", "X_val")
-        if main.takes("X_val"):
-            return validation
-        message = f"X_val is not used: {main.last.name} takes no validation rows."
-        warnings.warn(message, stacklevel=4)
-        return None
 
     def _with_placeholders(self, rows: Rows) -> Rows:
         blank = np.zeros((len(rows.y), len(self.classes_)))
@@ -303,21 +231,3 @@ class DebiasingClassifier(MetaEstimatorMixin, Classifier, metaclass=ABCMeta):
     def _migrate(self, version: int) -> None:
         if version == 1 and "bias_" in vars(self):
             self.offsets_ = step_from_format_1(self._bias_step(None), self.__dict__)
-
-    def _default_code(self, name: str) -> str:
-        return {"bias": "HypothesisOnly()", "main": "BertNLI()"}.get(name, "...")
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "main_")
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        inner = [
-            get_tags(model).input_tags
-            for model in (self.main, self.bias)
-            if hasattr(model, "__sklearn_tags__")
-        ]
-        tags.input_tags.sparse = bool(inner) and all(each.sparse for each in inner)
-        tags.input_tags.allow_nan = bool(inner) and all(each.allow_nan for each in inner)
-        tags.input_tags.string = self.main is None or any(each.string for each in inner)
-        return tags

@@ -80,7 +80,7 @@ def _decoded_size(column: pa.Array) -> int:
     if pa.types.is_dictionary(column.type) and "string" in str(column.type.value_type):
         lengths = pc.binary_length(column.dictionary.cast(pa.large_string()))
         return column.indices.nbytes + (pc.sum(lengths.take(column.indices)).as_py() or 0)
-    return column.nbytes
+    return column.get_total_buffer_size()
 
 
 def _stored_label_names(schema: pa.Schema, columns: Columns) -> list[str] | None:

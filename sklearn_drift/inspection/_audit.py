@@ -12,18 +12,32 @@ from sklearn.preprocessing import FunctionTransformer
 
 from .._base import PublicPickleMixin
 from .._rows import Rows
-from .._scores import BiasOffsets, check_bias, held_out_proba
+from .._scores import (
+    BiasOffsets,
+    check_bias,
+    check_target,
+    held_out_proba,
+    is_continuous,
+    quantile_bins,
+)
 from .._validation import check_classes, check_labels, check_same_length, draw_seed, n_rows
 from ..bias import BiasModel, ColumnsOnly, HypothesisOnly, WordOverlap
 from ._columns import Columns, read_columns, seen_by
-from ._cues import find_cues, strongest
+from ._cues import find_cues, name_ranges, strongest
 
 _CUES_SHOWN = 5
 _NO_CUES = "No word or value stands out from chance."
 
 
 def audit_bias(
-    X: Any, y: Any, biases: Any = None, *, X_bias: Any = None, cv: Any = 5, random_state: Any = None
+    X: Any,
+    y: Any,
+    biases: Any = None,
+    *,
+    X_bias: Any = None,
+    cv: Any = 5,
+    n_bins: int | None = None,
+    random_state: Any = None,
 ) -> "BiasAudit":
     """Measure how much of the label each bias model explains, and list the cues behind it.
 
@@ -35,7 +49,7 @@ def audit_bias(
     X : pairs, texts or a table
         With ``biases``, anything that they take.
     y : array-like of shape (n_samples,)
-        The labels.
+        The labels, or a continuous target.
     biases : bias model, list or dict, optional
         The bias models to try; a dict, or a list of ``(name, model)``, names them. By default:
         :class:`~sklearn_drift.HypothesisOnly` and :class:`~sklearn_drift.WordOverlap` for pairs,
@@ -45,6 +59,10 @@ def audit_bias(
         What is audited in place of ``X``.
     cv : int, splitter, splits or None, default=5
         Each row is scored by a model that did not see it. None scores in sample.
+    n_bins : int, optional
+        Cut ``y`` into this many quantile bins, as :class:`~sklearn_drift.ReweightRegressor` does,
+        and audit those as labels. By default 10 if ``y`` holds fractions. Whole numbers, such as
+        ages in years, are taken for labels unless you pass it.
     random_state : int, RandomState or None, default=None
         Seeds the folds and the bias models. None is a fixed seed.
 
@@ -62,6 +80,9 @@ def audit_bias(
     >>> audit.cues.groupby("label")["cue"].first().to_dict()
     {'contradiction': 'actually', 'entailment': 'clearly', 'neutral': 'indeed'}
     """
+    ranges = None
+    if n_bins is not None or is_continuous(y):
+        y, ranges = _binned(check_target(y, n_rows(X)), 10 if n_bins is None else n_bins)
     y = check_labels(y, n_rows(X))
     classes = check_classes(y)
     if X_bias is not None:
@@ -85,7 +106,16 @@ def audit_bias(
     summary = summary.sort_values("bits_gained", ascending=False, kind="stable")
     if biases is not None:
         columns = seen_by([bias for _, bias, _ in trials], columns, seen)
-    return BiasAudit(summary, find_cues(columns, y))
+    cues = find_cues(columns, y)
+    return BiasAudit(
+        summary, cues if ranges is None else cues.assign(label=cues["label"].map(ranges))
+    )
+
+
+def _binned(y: np.ndarray, n_bins: int) -> tuple[np.ndarray, dict[int, str]]:
+    """Each row's bin, and the name of each bin."""
+    bins, _ = quantile_bins(y, n_bins)
+    return bins, name_ranges(pd.Series(y), bins)
 
 
 class BiasAudit(PublicPickleMixin):

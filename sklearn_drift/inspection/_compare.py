@@ -18,7 +18,11 @@ from .._identity import identity
 from .._inner import Adapter, Request
 from .._rows import Rows
 from .._validation import check_count, check_weights, column_names, in_order
-from ..algorithms import DebiasingClassifier, SubtractBiasClassifier
+from ..algorithms import (
+    DebiasingClassifier,
+    ReweightRegressor,
+    SubtractBiasClassifier,
+)
 from ..metrics import DebiasedScorer, make_debiased_scorer, with_x_bias
 from ._comparison import ModelComparison
 from ._replay import Replay, labels_of, record, two_way_labels
@@ -67,8 +71,8 @@ def compare_models(
         Each test also gets a row named "NAME, debiased", weighted as by
         :func:`~sklearn_drift.metrics.make_debiased_scorer`.
     fit_params : dict, optional
-        Passed to every model's ``fit``; ``X_bias``, ``groups`` and ``X_val`` only to those that
-        take them. Under a model's name, a dict of parameters for that model alone.
+        Passed to every model's ``fit``; ``X_bias``, ``groups``, ``attribute`` and ``X_val`` only
+        to those that take them. Under a model's name, a dict of parameters for that model alone.
     memory : str or joblib.Memory, optional
         A folder that keeps each fitted model and its predictions. A stopped comparison then goes
         on, and one with more models, seeds or tests, or another scorer, repeats no fit.
@@ -177,10 +181,14 @@ def _check_models(models: Any) -> bool:
 def _request(name: Any, models: Any, train: Rows, fit_params: Mapping[Any, Any]) -> Request:
     model = Adapter.of(models[name])
     params = {key: value for key, value in fit_params.items() if key not in models}
-    if not any(isinstance(part, DebiasingClassifier) for part in _parts(model.model)):
+    if not any(
+        isinstance(part, DebiasingClassifier | ReweightRegressor) for part in _parts(model.model)
+    ):
         searches = hasattr(model.model, "cv") or has_fit_parameter(model.model, "groups")
         kept = {"groups"} if searches else set()
         params = {k: v for k, v in params.items() if k in kept or k not in _FOR_THE_BIAS_STEP}
+    if not any(has_fit_parameter(part, "attribute") for part in _parts(model.model)):
+        params.pop("attribute", None)
     params |= fit_params.get(name, {})
     weight = check_weights(params.pop("sample_weight", None), len(train.y))
     validation = None
@@ -216,19 +224,17 @@ def _check_model(
 
 def _as_scored(test: TestSet, bias: Any, y_train: np.ndarray, has_classes: bool) -> list[TestSet]:
     """The test set and, with ``bias``, its debiased version."""
+    classes: Any = np.unique(y_train) if has_classes else None
     versions = [test]
     if isinstance(test.scoring, DebiasedScorer):
-        versions = [test.weighted(test.scoring, np.unique(y_train), test.name)]
+        versions = [test.weighted(test.scoring, classes, test.name)]
     scoring = versions[0].scoring
     if isinstance(scoring, list | tuple | set | dict):
         raise ValueError("scoring must be one scorer. With memory, another repeats no fit.")
     check_scoring(scoring=scoring)
     if bias is None:
         return versions
-    if not has_classes:
-        raise ValueError("bias needs classifiers: a bias model predicts classes.")
-    classes: Any = np.unique(y_train)
-    two_way = two_way_labels(classes, test.rows.y, test.name)
+    two_way = has_classes and two_way_labels(classes, test.rows.y, test.name)
     if two_way and not Adapter.of(bias).trains:
         seen = test.rows.X if test.X_bias is None else test.X_bias
         outputs, classes = record(bias, labels_of(bias, None), _probabilities, seen, test.rows.y)
@@ -248,7 +254,8 @@ def _run(model: Any, request: Request, tests: list[TestSet], memory: Any) -> lis
         seeded = [n for n in adapter.model.get_params() if n.rpartition("__")[2] == "random_state"]
         adapter.model.set_params(**dict.fromkeys(seeded, request.seed))
     # Named now, since fitting changes the model.
-    name = memory and (identity((adapter.model, request.params)) or adapter.model)
+    job = adapter.model, request.params
+    name = memory and (identity(job) or job)
     rows = request.train, request.validation, request.seed
 
     @functools.cache

@@ -1,6 +1,7 @@
 """The words and values that give a label away, counted from the data alone."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -75,12 +76,17 @@ def _occurrences(columns: Columns, name: str) -> Iterator[pd.Series]:
 def _ranges(present: pd.Series) -> pd.Series:
     """Name each cell's quantile range. Equal cells share one."""
     ranges = np.ceil(present.rank(pct=True).astype(float) * _N_RANGES)
+    return ranges.map(name_ranges(present, ranges))
+
+
+def name_ranges(present: pd.Series, ranges: Any) -> dict[Any, str]:
+    """Name each range by its ends, with as few digits as tell the ranges apart."""
     ends = present.groupby(ranges).agg(["min", "max"])
     for spec in (".3g", ".6g", "") if types.is_float_dtype(present) else ("",):
         names = [f"{low:{spec}} to {high:{spec}}" for low, high in ends.itertuples(index=False)]
         if len(set(names)) == len(names):
             break
-    return ranges.map(dict(zip(ends.index, names, strict=True)))
+    return dict(zip(ends.index, names, strict=True))
 
 
 def _tally(cues: pd.Series, codes: np.ndarray, n_classes: int) -> pd.DataFrame:

@@ -10,6 +10,7 @@ from typing import Any
 import joblib
 import numpy as np
 from sklearn import clone
+from sklearn.base import is_regressor
 from sklearn.metrics import check_scoring
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
@@ -23,10 +24,12 @@ from .._scores import (
     BiasOffsets,
     bias_input,
     check_bias,
+    check_target,
     distinct,
     held_out_proba,
     is_precomputed,
     log_losses,
+    quantile_bins,
     saw_x_bias,
 )
 from .._validation import (
@@ -58,6 +61,7 @@ def make_debiased_scorer(
     cv: Any = 5,
     keep_prior: bool = True,
     max_weight: float = 100,
+    n_bins: int = 10,
     random_state: Any = 0,
 ) -> "DebiasedScorer":
     """Make a scorer that estimates a metric on data where the shortcut says nothing.
@@ -73,7 +77,7 @@ def make_debiased_scorer(
         candidates in each process. A :class:`~sklearn.frozen.FrozenEstimator` is used as it is.
         With ``"precomputed"``, ``X_bias`` holds the probabilities.
     scoring : str or callable, default="accuracy"
-        Any one scorer that takes ``sample_weight``.
+        Any one scorer that takes ``sample_weight``. For a regressor, the default stands for "r2".
     cv : int, splitter or None, default=5
         The folds of the bias model, within the rows being scored. None scores in sample. A
         splitter that needs groups is refused.
@@ -81,6 +85,9 @@ def make_debiased_scorer(
         Keep the class frequencies. With False, the classes are balanced too.
     max_weight : float, default=100
         The cap on a row's debiasing weight.
+    n_bins : int, default=10
+        For a regressor, the bias model predicts this many quantile bins of the target, as in
+        :class:`~sklearn_drift.ReweightRegressor`. It cannot then be frozen or precomputed.
     random_state : int, RandomState or None, default=0
         Seeds the folds and the bias model. None is a fixed seed too.
 
@@ -109,6 +116,7 @@ def make_debiased_scorer(
         cv=cv,
         keep_prior=keep_prior,
         max_weight=max_weight,
+        n_bins=n_bins,
         random_state=random_state,
     )
 
@@ -127,6 +135,8 @@ class DebiasedScorer(PublicPickleMixin):
     DebiasedScorer(HypothesisOnly(), scoring='f1_macro')
     """
 
+    _n_bins = 10  # for a scorer that was stored without it
+
     def __init__(
         self,
         bias: Any,
@@ -135,11 +145,13 @@ class DebiasedScorer(PublicPickleMixin):
         cv: Any = 5,
         keep_prior: bool = True,
         max_weight: float = 100,
+        n_bins: int = 10,
         random_state: Any = 0,
     ) -> None:
         # A search turns an error in scoring into a warning, after it has trained: refuse now.
         _check_takes_weights(scoring)
         check_max_weight(max_weight)
+        check_count(n_bins, "n_bins", 2)
         if cv is not None and not hasattr(cv, "get_n_splits"):
             check_count(cv, "cv", 2)
         if get_routing_for_object(cv).consumes("split", ["groups"]):
@@ -152,6 +164,7 @@ class DebiasedScorer(PublicPickleMixin):
         self._cv = clone(cv, safe=False)
         self._keep_prior = keep_prior
         self._max_weight = max_weight
+        self._n_bins = n_bins
         self._seed = draw_seed(random_state) or 0
         # A search sends its workers a copy for each fit. The copies share weights by this name.
         self._identity = uuid.uuid4().hex
@@ -163,7 +176,7 @@ class DebiasedScorer(PublicPickleMixin):
 
         Parameters
         ----------
-        estimator : classifier
+        estimator : classifier or regressor
             The model to score.
         X, y_true
             Rows that it was not fitted on, and their labels.
@@ -173,12 +186,14 @@ class DebiasedScorer(PublicPickleMixin):
             What the scorer's bias model sees in place of ``X``. An estimator that was fitted with
             ``X_bias`` gets it too.
         """
-        y = check_labels(y_true, n_rows(X), "y_true")
+        regresses = hasattr(estimator, "__sklearn_tags__") and is_regressor(estimator)
+        y = (check_target if regresses else check_labels)(y_true, n_rows(X), "y_true")
         if X_bias is None and saw_x_bias(estimator) and not is_precomputed(self._bias):
             message = "The estimator was fitted with X_bias but the scorer got none, so its bias "
             warnings.warn(f"{message}model sees X.{_ROUTE_X_BIAS}", stacklevel=2)
-        classes = getattr(estimator, "classes_", y)
-        warn_of_unknown_labels(y, classes)
+        classes = None if regresses else getattr(estimator, "classes_", y)
+        if classes is not None:
+            warn_of_unknown_labels(y, classes)
         rows = Rows(X, y, check_weights(sample_weight, len(y)))
         weights, scoring = weights_and_scoring(self, rows, X_bias, classes)
         scorer = check_scoring(scoring=scoring)
@@ -218,15 +233,27 @@ class DebiasedScorer(PublicPickleMixin):
 def weights_and_scoring(
     scorer: DebiasedScorer, rows: Rows, X_bias: Any, classes: Any
 ) -> tuple[np.ndarray, Any]:
-    """The weights that a scorer gives these rows, and the plain scoring that takes them."""
+    """The weights that a scorer gives these rows, and the plain scoring that takes them.
+
+    ``classes`` is None for a continuous target.
+    """
     rows = replace(rows, X=bias_input(scorer._bias, rows.X, X_bias, _ROUTE_X_BIAS))
+    scoring = scorer._scoring
+    if classes is None:
+        if is_precomputed(scorer._bias) or not Adapter.of(scorer._bias).trains:
+            raise ValueError(
+                "For a regressor the scorer cuts its own bins, which a frozen or precomputed bias "
+                "model cannot know. Give it an unfitted one."
+            )
+        rows = replace(rows, y=quantile_bins(rows.y, scorer._n_bins, rows.weight)[0])
+        classes, scoring = np.unique(rows.y), "r2" if scoring == "accuracy" else scoring
     proba, classes = scorer._bias_proba(rows, classes)
     loss, baseline = log_losses(rows, proba, classes)
     if loss >= NOTHING_EXPLAINED * baseline:
         warnings.warn(_NOT_DEBIASED, BiasModelWarning, stacklevel=3)
     if loss > baseline:
         proba = floor(np.tile(rows.frequencies(classes), (len(proba), 1)))
-    return weigh_rows(rows, proba, classes, scorer._keep_prior, scorer._max_weight), scorer._scoring
+    return weigh_rows(rows, proba, classes, scorer._keep_prior, scorer._max_weight), scoring
 
 
 def with_x_bias(estimator: Any, X_bias: Any) -> Any:
@@ -263,11 +290,13 @@ def _check_takes_weights(scoring: Any) -> None:
             "metrics, give the search a dict with a debiased scorer for each."
         )
     scorer = check_scoring(scoring=scoring)
-    if hasattr(scorer, "get_metadata_routing"):
-        accepted = scorer.get_metadata_routing().score.requests
+    if hasattr(scorer, "_accept_sample_weight"):  # what scikit-learn's own searches ask
+        accepts = scorer._accept_sample_weight()
+    elif hasattr(scorer, "get_metadata_routing"):
+        accepts = "sample_weight" in scorer.get_metadata_routing().score.requests
     else:
-        accepted = inspect.signature(scorer).parameters
-    if "sample_weight" not in accepted:
+        accepts = "sample_weight" in inspect.signature(scorer).parameters
+    if not accepts:
         raise ValueError(
             f"The scorer {scoring!r} takes no sample_weight, so it cannot be debiased. Use one "
             "that does, such as 'accuracy', 'f1_macro', 'roc_auc' or 'neg_log_loss'."

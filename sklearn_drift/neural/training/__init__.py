@@ -4,8 +4,9 @@ from ._batching import Examples, Sequences, Tokens, ordered_batches
 from ._dropout import add_dropped, dropout
 from ._estimator import NeuralClassifier, handing_over
 from ._fingerprint import fingerprint
-from ._hardware import has_bf16
+from ._fitting import predicting_net
+from ._hardware import cpu_features, has_bf16
 from ._module import TextModule
-from ._objectives import LearnedMixin, ScheduledOffset
+from ._objectives import LearnedMixin, ScheduledOffset, WorstGroup
 from ._ranks import is_first_rank
 from ._stock_net import check_stock_net, fit_stock_net

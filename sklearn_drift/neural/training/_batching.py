@@ -95,10 +95,19 @@ class Examples:
         return self, None if labels is None else torch.from_numpy(labels[self.rows])
 
 
-def shuffled_batches(lengths: np.ndarray, size: int, seed: int, epoch: int) -> list[np.ndarray]:
-    """Cut all rows into batches of similar length, in an order that the seed and epoch fix."""
-    generator = np.random.default_rng([seed, epoch])
-    order = generator.permutation(len(lengths))
+def shuffled_batches(
+    lengths: np.ndarray, size: int, seed: int, epoch: int, chances: np.ndarray | None = None
+) -> list[np.ndarray]:
+    """Cut all rows into batches of similar length, in an order that the seed and epoch fix.
+
+    With ``chances``, as many rows are drawn by them, with replacement.
+    """
+    generator, count = np.random.default_rng([seed, epoch]), len(lengths)
+    order = (
+        generator.permutation(count)
+        if chances is None
+        else generator.choice(count, count, p=chances)
+    )
     # The one short batch takes random rows, not the longest.
     n_left = len(order) % size
     batches = [order[:n_left]] if n_left else []

@@ -46,7 +46,6 @@ class Checkpoints(Callback):
         for name, weight in net.module_.named_parameters():
             weight.requires_grad_(name not in state["frozen"])
         net.step_ = state["step"]
-        net.criterion_.load_state_dict(state["criterion"])
         net.optimizer_.load_state_dict(state["optimizer"])
         if state["scaler"]:
             net.scaler_.load_state_dict(state["scaler"])
@@ -81,12 +80,12 @@ class Checkpoints(Callback):
             "precision": net.recipe.precision,
             "step": net.step_,
             "module": net.module_.state_dict(),
+            "criterion": net.criterion_.state_dict(),
             "history": net.plain_history(),
         }
         if not finished:
             state |= {
                 "frozen": [n for n, w in net.module_.named_parameters() if not w.requires_grad],
-                "criterion": net.criterion_.state_dict(),
                 "optimizer": net.optimizer_.state_dict(),
                 "scaler": net.scaler_.state_dict(),
                 "callbacks": {name: _learned(callback) for name, callback in net.callbacks_},
@@ -100,6 +99,8 @@ class Checkpoints(Callback):
 
 def restore_model(net: Any, state: dict[str, Any]) -> None:
     net.module_.load_state_dict(state["module"])
+    if "criterion" in state:  # formats 1 and 2 dropped it from a finished run
+        net.criterion_.load_state_dict(state["criterion"])
     net.history = History(state["history"])
 
 

@@ -35,7 +35,7 @@ class _AddScaled(torch.autograd.Function):
         return torch.addcmul(residual, values, scales)
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         return gradient, gradient * context.saved_tensors[0], None
 
 

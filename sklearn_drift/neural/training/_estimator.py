@@ -80,23 +80,16 @@ class NeuralClassifier(NeuralSettings, Classifier):
         objective, handed = self._handed
         parts = list(map(_with_columns_of, handed, self._read_all(train, validation)))
         self._n_text_columns = parts[0].X.shape[1]
-        objective = copy.deepcopy(objective) or Objective(self.loss)
-        self.net_, self.precision_ = fit_net(self, parts, objective)
+        trained = copy.deepcopy(objective) or Objective(self.loss)
+        self.net_, self.precision_ = fit_net(self, parts, trained)
+        if objective is not None:
+            objective.on_fit_end(trained)
         self.lr_ = self.net_.lr
         return self
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """Return the log-probability of each class, in the order of ``classes_``."""
-        check_is_fitted(self)
-        check_precisions(self.precision, self.predict_precision)
-        texts = as_form(X, self._n_text_columns, f"{type(self).__name__} was fitted on")
-        if len(texts) == 0:
-            return np.empty((0, len(self.classes_)))
-        examples = self.net_.module_.encode(texts)
-        self.net_.module_.warn_of_cuts([examples])
-        with explaining_out_of_memory(self.batch_size, self.max_length):
-            logits = self.net_.predict_logits(examples, self.batch_size, self.predict_precision)
-        return log_softmax(logits, axis=1)
+        return log_softmax(self._outputs(X, hidden=False).astype(float), axis=1)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return the probability of each class, in the order of ``classes_``."""
@@ -111,6 +104,18 @@ class NeuralClassifier(NeuralSettings, Classifier):
     def history_(self) -> History:
         """skorch's record of each epoch and batch."""
         return self.net_.history
+
+    def _outputs(self, X: Any, hidden: bool) -> np.ndarray:
+        """Each row's logits, or the layer before them."""
+        check_is_fitted(self)
+        check_precisions(self.precision, self.predict_precision)
+        texts = as_form(X, self._n_text_columns, f"{type(self).__name__} was fitted on")
+        if len(texts) == 0:
+            return np.empty((0, len(self.classes_)))
+        examples = self.net_.module_.encode(texts)
+        self.net_.module_.warn_of_cuts([examples], stacklevel=4)
+        with explaining_out_of_memory(self.batch_size, self.max_length):
+            return self.net_.outputs(examples, self.batch_size, self.predict_precision, hidden)
 
     def _check_before_fit(self, train: Rows, validation: Rows | None) -> None:
         classes = np.unique(train.y)

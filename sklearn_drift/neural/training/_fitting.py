@@ -125,6 +125,7 @@ def predicting_net(
 ) -> OffsetNet:
     """A net that holds no gradients, optimiser state, callbacks or training rows."""
     module.eval().zero_grad()
+    module.on_trained()
     net = _net(model, module, lr, device, recipe=Recipe(), criterion=Objective(), verbose=0)
     net.history = History(history)
     return net

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
@@ -55,9 +55,14 @@ def has_bf16(device: torch.device) -> bool:
     if device.type == "cuda":
         with torch.cuda.device(device):
             return torch.cuda.is_bf16_supported(including_emulation=False)
-    # Older releases of torch cannot tell. CPUs with AMX have this extension too.
-    features = getattr(torch.cpu, "get_capabilities", dict)()
-    return device.type == "cpu" and features.get("avx512_bf16", False) and mkldnn.is_available()
+    # CPUs with AMX have this extension too.
+    native = device.type == "cpu" and cpu_features().get("avx512_bf16", False)
+    return native and mkldnn.is_available()
+
+
+def cpu_features() -> Mapping[str, Any]:
+    """Empty for the releases of torch that cannot tell."""
+    return torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {}
 
 
 class _GpuKernels:

@@ -40,13 +40,16 @@ class TextModule(nn.Module, ABC):
         """The embeddings of the input ``input_ids``, if their gradient is sparse."""
         return None
 
-    def warn_of_cuts(self, data: list[Examples]) -> None:
+    def on_trained(self) -> None:
+        """Take the form that predicts and is stored, if training needed another."""
+
+    def warn_of_cuts(self, data: list[Examples], stacklevel: int = 3) -> None:
         if n_cut := sum(examples.n_cut for examples in data):
             warnings.warn(
                 f"{n_cut} of {sum(map(len, data))} rows were longer than {self.max_length} tokens, "
                 "and were cut. The limit is max_length, or the model's own if that is lower.",
                 TruncationWarning,
-                stacklevel=3,
+                stacklevel=stacklevel,
             )
 
     def precompute(self, examples: Examples, batch_size: int, device: torch.device) -> Examples:

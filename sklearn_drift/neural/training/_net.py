@@ -94,7 +94,8 @@ class OffsetNet(NeuralNetClassifier):
     def _rest_of_epoch(self, dataset: Examples) -> Iterator[Examples]:
         epoch, done = divmod(self.step_, self.steps_per_epoch_)
         size = self.batch_size * self.recipe.accumulation
-        batches = shuffled_batches(dataset.lengths, size, self.recipe.seed, epoch)
+        chances = self.criterion_.chances(dataset.targets)
+        batches = shuffled_batches(dataset.lengths, size, self.recipe.seed, epoch, chances)
         return (dataset.take(rows) for rows in batches[done:])
 
     def train_on(self, train: Examples, validation: Examples | None) -> None:
@@ -177,17 +178,11 @@ class OffsetNet(NeuralNetClassifier):
     def validation_step(self, batch: _Batch, **fit_params: Any) -> dict[str, torch.Tensor]:
         return self._run_rows(batch[0], training=False)
 
-    def predict_logits(
-        self, examples: Examples, batch_size: int, precision: str = "fp32"
-    ) -> np.ndarray:
-        """Return the logits of all rows, which are run in order of length, in their own order."""
-        return self.predict_outputs(examples, batch_size, precision, hidden=False).astype(float)
-
     @torch.no_grad()
-    def predict_outputs(
+    def outputs(
         self, examples: Examples, batch_size: int, precision: str, hidden: bool
     ) -> np.ndarray:
-        """Return each row's logits, or the layer before them."""
+        """Return each row's logits, or the layer before them. Rows run in order of length."""
         width = self.module_.hidden_size if hidden else len(self.classes_)
         outputs, done = torch.empty(len(examples), width, device=self.device), 0
         with chosen_kernels(self.device):
@@ -206,20 +201,35 @@ class OffsetNet(NeuralNetClassifier):
         if self.module_.training != training:
             self.module_.train(training)
         columns = examples.target_batch(self.device)
-        shares = self.criterion_.shares(columns)
         # A row's logits, then its loss, so that one sum over the processes gathers both.
         results = torch.zeros(len(examples), len(self.classes_) + 1, device=self.device)
         n_parts = min(len(examples), ranks.size * (self.recipe.accumulation if training else 1))
         parts = np.array_split(np.arange(len(examples)), n_parts)
-        for number in range(ranks.rank, n_parts, ranks.size):
-            span = slice(parts[number][0], parts[number][-1] + 1)
+        own = {
+            n: slice(parts[n][0], parts[n][-1] + 1) for n in range(ranks.rank, n_parts, ranks.size)
+        }
+
+        def losses_of(number: int) -> torch.Tensor:
             with seeded(self.recipe.seed, self.step_, number, device=self.device):
                 logits, hidden = self.infer(examples.take(parts[number]), self.recipe.precision)
-                own = {name: column[span] for name, column in columns.items()}
-                losses = self.criterion_(logits, hidden, own, self._progress())
+                part = {name: column[own[number]] for name, column in columns.items()}
+                losses = self.criterion_(logits, hidden, part, self._progress())
+            results[own[number]] = torch.column_stack([logits, losses]).detach()
+            return losses
+
+        early: dict[int, torch.Tensor] = {}
+        if training and self.criterion_.shares_follow_losses:
+            # Several graphs at once would undo what accumulation saves, so they are made again.
+            with torch.set_grad_enabled(len(own) == 1):
+                early = {number: losses_of(number) for number in own}
+            every_loss = results[:, -1].clone()
+            ranks.add_up(every_loss)
+            self.criterion_.on_step_losses(every_loss, columns)
+        shares = self.criterion_.shares(columns)
+        for number, span in own.items():
+            losses = early[number] if len(early) == 1 else losses_of(number)
             if training:
                 self.scaler_.scale((losses * shares[span]).sum()).backward()
-            results[span] = torch.column_stack([logits, losses]).detach()
         ranks.add_up(results)
         if training:
             self.criterion_.on_step_end(results[:, -1], columns)

@@ -2,8 +2,9 @@
 
 import copy
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -27,6 +28,9 @@ class Objective(nn.Module):
 
     # For the error that refuses a main model which cannot train with this objective.
     feature = remedy = ""
+    # Whether on_step_losses must run before shares. With gradient accumulation, that costs a
+    # second forward pass.
+    shares_follow_losses = False
 
     def __init__(self, loss: Callable[..., Tensor] | None = None) -> None:
         super().__init__()
@@ -41,6 +45,10 @@ class Objective(nn.Module):
     def on_model_built(self, hidden_size: int) -> None:
         """Make any state."""
 
+    def chances(self, columns: dict[str, np.ndarray]) -> np.ndarray | None:
+        """Return each row's probability in a draw with replacement; None takes every row once."""
+        return None
+
     def forward(self, logits: Tensor, hidden: Tensor, columns: Columns, progress: float) -> Tensor:
         """Return each row's loss. ``progress`` is 0 in the first step and 1 in the last."""
         return self.loss(logits, columns.get("soft_targets", columns["y"]), columns["offset"])
@@ -49,8 +57,14 @@ class Objective(nn.Module):
         """Return what each row's loss is multiplied by, before the whole step's are summed."""
         return columns["weight"] / len(columns["y"])
 
+    def on_step_losses(self, losses: Tensor, columns: Columns) -> None:
+        """With ``shares_follow_losses``, this is ``on_step_end`` before the backward pass."""
+
     def on_step_end(self, losses: Tensor, columns: Columns) -> None:
         """Update any buffers. Every process gets all rows of the training step."""
+
+    def on_fit_end(self, trained: Self) -> None:
+        """Keep what the algorithm wants to know of ``trained``, the copy that the fit used."""
 
 
 class ScheduledOffset(Objective):
@@ -93,6 +107,49 @@ class LearnedMixin(Objective):
         log_proba = gated.log_softmax(dim=1)
         entropy = -(log_proba.exp() * log_proba).sum(dim=1)
         return offset_cross_entropy(logits, columns["y"], gated) + self.entropy * entropy
+
+
+class WorstGroup(Objective):
+    """GroupDRO: the groups' mean losses, under weights that grow with them."""
+
+    feature = "GroupDROClassifier"
+    remedy = 'Use ReweightClassifier(weighting="inverse"), which balances the groups by weights.'
+    shares_follow_losses = True
+    log_weights: Tensor
+
+    def __init__(self, n_groups: int, step_size: float) -> None:
+        super().__init__()
+        self.step_size = float(step_size)
+        self.register_buffer("log_weights", torch.zeros(n_groups))
+
+    def settings(self) -> dict[str, Any]:
+        return {"group_step_size": self.step_size}
+
+    def weights(self) -> Tensor:
+        return self.log_weights.softmax(dim=0)
+
+    def chances(self, columns: dict[str, np.ndarray]) -> np.ndarray:
+        weight, group = columns["weight"].astype(float), columns["group"]
+        within = weight / np.maximum(np.bincount(group, weight), np.finfo(float).tiny)[group]
+        return within / within.sum()
+
+    def on_step_losses(self, losses: Tensor, columns: Columns) -> None:
+        raised = self.log_weights + self.step_size * (losses @ self._averaging(columns))
+        self.log_weights = raised.log_softmax(dim=0)
+
+    def shares(self, columns: Columns) -> Tensor:
+        if "group" not in columns:  # validation rows
+            return super().shares(columns)
+        return self._averaging(columns) @ self.weights()
+
+    def on_fit_end(self, trained: Self) -> None:
+        self.log_weights = trained.log_weights.cpu()
+
+    def _averaging(self, columns: Columns) -> Tensor:
+        """The matrix from rows to their groups' means. A group with no row gets 0."""
+        groups = torch.arange(len(self.log_weights), device=self.log_weights.device)
+        members = columns["group"][:, None] == groups
+        return members / members.sum(dim=0).clamp(min=1)
 
 
 def probe_loss(

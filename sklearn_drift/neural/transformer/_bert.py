@@ -6,20 +6,23 @@ import warnings
 from collections.abc import Callable, Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted, check_memory
 
+from ..._base import stand_in
 from ..._staging import staged
-from ..training import NeuralClassifier, is_first_rank
+from ..training import NeuralClassifier, is_first_rank, predicting_net
 from ._heads import declares_head, head_labels, match_labels, output_layer, relabel
-from ._hub import load_classifier, load_config, load_tokenizer, written_config
+from ._hub import Checkpoint
+from ._lora import AdapterFolder, as_lora_config, describe_lora, is_adapter_folder
 from ._module import TransformerModule
 from ._special_tokens import separate_pairs
 
 _BERT_BASE_LR, _BERT_BASE_WEIGHTS = 2e-5, 85e6
 _NEW_HEAD_LR, _KEPT_HEAD_LR = 1e-3, 1e-4
+_HIGHEST_LORA_LR = 2e-3
 
 
 class BertNLI(NeuralClassifier):
@@ -31,19 +34,24 @@ class BertNLI(NeuralClassifier):
     ----------
     model : str or path, default="google-bert/bert-base-uncased"
         A Hub name or a folder, of any architecture that transformers can classify sequences with.
-        Remote code is never run. A head that already has your labels is kept.
+        The folder may hold a peft adapter. Remote code is never run. A head that already has your
+        labels is kept.
     max_epochs : int, default=3
         Passes over the data. 0 evaluates a trained checkpoint as it is.
     lr : float or "auto", default="auto"
         The peak learning rate. "auto" is 2e-5 for BERT-base and goes with the inverse square root
         of the encoder's size, to 3e-4 for a two-layer BERT. With ``freeze_encoder`` it is 1e-3 for
-        a new head and 1e-4 for a kept one.
+        a new head and 1e-4 for a kept one. With ``lora`` it is ten times as high, up to 2e-3.
     batch_size : int, default=32
         Rows in a batch, over all processes together.
     max_length : int, default=128
         Longer rows are cut to this many tokens, or to the model's own limit, with a warning.
     freeze_encoder : bool, default=False
         Train the head alone, encoding each row once.
+    lora : int or peft.LoraConfig, default=None
+        Train low-rank adapters and the head, and nothing else. A rank adapts every linear layer of
+        the encoder, with ``lora_alpha`` at twice the rank. The fit ends by merging them into the
+        model. It needs the extra ``lora``.
     memory : str or joblib.Memory, default=None
         With ``freeze_encoder``, a folder that keeps the encoder's output for each set of rows that
         is fitted on or predicted, so that a search encodes a fold once. A model loaded from a
@@ -114,6 +122,7 @@ class BertNLI(NeuralClassifier):
         batch_size: int = 32,
         max_length: int = 128,
         freeze_encoder: bool = False,
+        lora: Any = None,
         memory: Any = None,
         label_map: Mapping[Any, Any] | None = None,
         weight_decay: float = 0.01,
@@ -136,6 +145,7 @@ class BertNLI(NeuralClassifier):
         self.batch_size = batch_size
         self.max_length = max_length
         self.freeze_encoder = freeze_encoder
+        self.lora = lora
         self.memory = memory
         self.label_map = label_map
         self.weight_decay = weight_decay
@@ -159,9 +169,21 @@ class BertNLI(NeuralClassifier):
         only the first writes.
         """
         check_is_fitted(self)
+        folder = Path(folder).expanduser()
+        if is_adapter_folder(folder):
+            raise ValueError(
+                f"{folder} holds an adapter, which would be loaded instead. Use another."
+            )
         if is_first_rank():
-            with staged(Path(folder).expanduser()) as staging:
+            with staged(folder) as staging:
                 self.net_.module_.write(staging)
+
+    def _check_settings(self, classes: np.ndarray, has_validation: bool) -> None:
+        super()._check_settings(classes, has_validation)
+        if self.lora is not None:
+            as_lora_config(self.lora)
+            if self.freeze_encoder:
+                raise ValueError("lora trains adapters in the encoder: set freeze_encoder=False.")
 
     def _check_source(self, classes: np.ndarray) -> None:
         check_memory(self.memory)
@@ -174,23 +196,24 @@ class BertNLI(NeuralClassifier):
                 f"model must be a Hub name or a folder, not a {type(self.model).__name__}. Write a "
                 "model of your own to a folder first, with its tokenizer, using save_pretrained."
             )
-        config = load_config(self._source())
+        config = self._source().config()
         if self.label_map is not None and not declares_head(config):
             raise ValueError(f"label_map has nothing to map to: {self.model} has no trained head.")
         kept = match_labels(config, classes, self.label_map) if declares_head(config) else None
         if declares_head(config) and kept is None and self.max_epochs == 0:
             mismatch = self._mismatch(config, classes)
             raise ValueError(f"{mismatch} With max_epochs=0 no new head is trained: raise it.")
-        return config, load_tokenizer(self._source(), config), kept
+        return config, self._source().tokenizer(config), kept
 
-    def _source(self) -> str:
-        return os.path.expanduser(self.model)
+    def _source(self) -> Checkpoint:
+        name = os.path.expanduser(self.model)
+        return AdapterFolder(name) if is_adapter_folder(name) else Checkpoint(name)
 
     def _pretrained_source(self) -> Any:
-        return self.model
+        return self._source().name if isinstance(self.model, str | PathLike) else None
 
     def _source_settings(self) -> Any:
-        return written_config(self._source())
+        return self._source().written_config()
 
     def _mismatch(self, config: Any, classes: np.ndarray) -> str:
         if config.num_labels < len(classes):
@@ -213,7 +236,7 @@ class BertNLI(NeuralClassifier):
                 f"{self.model} has no trained head, so with max_epochs=0 it predicts at random."
             )
             warnings.warn(message, stacklevel=5)
-        model, missing = load_classifier(self._source(), config)
+        model, missing = self._source().classifier(config)
         encoder = f"{model.base_model_prefix}."
         if lost := sorted(n for n in missing if n.startswith(encoder) and "pooler" not in n):
             message = f"{self.model} lacks {len(lost)} of the encoder's weights, such as {lost[0]}."
@@ -229,6 +252,8 @@ class BertNLI(NeuralClassifier):
         module.untrained_weights = missing | {n for n, w in model.named_parameters() if w in new}
         if self.freeze_encoder:
             module.freeze_encoder(self.memory)
+        elif self.lora is not None and self.max_epochs > 0:
+            module.add_adapters(self.lora)
         return module
 
     def _check_kept_head(self, config: Any, missing: list[str]) -> None:
@@ -254,9 +279,22 @@ class BertNLI(NeuralClassifier):
             return _NEW_HEAD_LR if module.untrained_weights else _KEPT_HEAD_LR
         n_weights = module.model.base_model.num_parameters(exclude_embeddings=True)
         scaled = _BERT_BASE_LR * math.sqrt(_BERT_BASE_WEIGHTS / n_weights)
-        return float(f"{min(max(scaled, 1e-5), 1e-3):.0e}")
+        lr = min(max(scaled, 1e-5), 1e-3)
+        return float(f"{lr if self.lora is None else min(10 * lr, _HIGHEST_LORA_LR):.0e}")
 
     def _architecture(self, module: TransformerModule) -> dict[str, Any]:
         config = module.model.config.to_dict()
         rates = {name: rate for name, rate in config.items() if "drop" in name and rate}
-        return {"type": config["model_type"], "frozen": self.freeze_encoder, **rates}
+        adapters = {} if self.lora is None else {"lora": describe_lora(self.lora)}
+        return {"type": config["model_type"], "frozen": self.freeze_encoder, **rates, **adapters}
+
+    def _last_layer_inputs(self, X: Any) -> tuple[np.ndarray, bool]:
+        """Also return whether that layer has an intercept. A decoder's has none."""
+        return self._outputs(X, hidden=True), output_layer(self.net_.module_.model).bias is not None
+
+    def _with_last_layer(self, coef: np.ndarray, intercept: np.ndarray) -> Self:
+        module = self.net_.module_.with_output_layer(coef, intercept)
+        history = self.net_.plain_history()
+        return stand_in(
+            self, net_=predicting_net(self, module, self.lr_, history, self.net_.device)
+        )

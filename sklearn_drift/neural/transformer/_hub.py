@@ -75,7 +75,7 @@ def load_tokenizer(name: str | Path, config: Any) -> Any:
         return tokenizer if tokenizer.split_special_tokens else with_structure_kept_out(tokenizer)
 
 
-def load_classifier(name: str | Path, config: Any) -> tuple[Any, set[str]]:
+def load_classifier(name: str | Path, config: Any, **options: Any) -> tuple[Any, set[str]]:
     """Return the model in fp32, and the names of the weights that the checkpoint lacks."""
     model, report = load(
         transformers.AutoModelForSequenceClassification,
@@ -83,8 +83,28 @@ def load_classifier(name: str | Path, config: Any) -> tuple[Any, set[str]]:
         config=config,
         dtype=torch.float32,
         output_loading_info=True,
+        **options,
     )
     for parameter in model.parameters():
         # A copy lets go of the file, which may be replaced. The fused optimiser ignores strides.
         parameter.data = parameter.data.clone(memory_format=torch.contiguous_format)
-    return model, set(report["missing_keys"])
+    return model, {*report["missing_keys"], *(key[0] for key in report["mismatched_keys"])}
+
+
+class Checkpoint:
+    """A Hub name or a folder, as the parts that a classifier is built from."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def config(self) -> Any:
+        return load_config(self.name)
+
+    def written_config(self) -> dict[str, Any]:
+        return written_config(self.name)
+
+    def tokenizer(self, config: Any) -> Any:
+        return load_tokenizer(self.name, config)
+
+    def classifier(self, config: Any) -> tuple[Any, set[str]]:
+        return load_classifier(self.name, config)

@@ -1,5 +1,6 @@
 """A transformers classifier and its tokenizer, as one module."""
 
+import copy
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
@@ -13,6 +14,7 @@ from ._anatomy import MASK_PADDING, as_encoder
 from ._frozen import encoded_once, run_head
 from ._heads import output_layer
 from ._hub import load_classifier, load_config, load_tokenizer, quiet_transformers
+from ._lora import add_adapters
 from ._stock import run_stock
 from ._tokenize import tokenize
 from ._unpadded import run_unpadded, sparse_table
@@ -30,6 +32,8 @@ class TransformerModule(TextModule):
         self.product_width = getattr(model.config.get_text_config(), "hidden_size", 0)
         self.untrained_weights: set[str] = set()
         self._frozen = False
+        self._merge_adapters: Any = None
+        self._unchanging: set[str] = set()
         tokenizer.model_max_length = self.max_length
         self.encode(np.array([[""]]))  # sets the tokenizer up, so that no later call changes it
         configs = model.config.get_text_config(), model.config  # one, unless it is nested
@@ -56,6 +60,41 @@ class TransformerModule(TextModule):
         self._frozen, self.product_width = True, 0
         self.memory = None if memory is None else check_memory(memory)
         self.model.base_model.requires_grad_(False)
+
+    def add_adapters(self, lora: Any) -> None:
+        pretrained = set(self.pretrained_weights())
+        adapted = add_adapters(self.model, lora, self.untrained_weights)
+        self._merge_adapters = adapted.merge_and_unload
+        weights = dict(self.model.named_parameters(remove_duplicate=False))
+        self.untrained_weights = {name for name in weights if weights[name] not in pretrained}
+        self._unchanging = {f"model.{name}" for name in weights if not weights[name].requires_grad}
+
+    def state_dict(self, *args: Any, **kwargs: Any) -> Any:
+        """With adapters, only what trains, so that checkpoints and best weights stay small."""
+        state = super().state_dict(*args, **kwargs)
+        for name in self._unchanging:
+            state.pop(name, None)
+        return state
+
+    def load_state_dict(self, state_dict: Any, *args: Any, **kwargs: Any) -> Any:
+        kept = {name: self.get_parameter(name) for name in self._unchanging}
+        return super().load_state_dict(kept | state_dict, *args, **kwargs)
+
+    def on_trained(self) -> None:
+        if self._merge_adapters is not None:
+            self._merge_adapters()
+            self._merge_adapters, self._unchanging = None, set()
+            self.model.requires_grad_()
+
+    def with_output_layer(self, weight: np.ndarray, bias: np.ndarray) -> Self:
+        """A copy with another last layer. It shares the encoder and the tokenizer."""
+        shared = self.model.base_model, self.model.config, self.tokenizer
+        twin = copy.deepcopy(self, {id(each): each for each in shared})
+        layer = output_layer(twin.model)
+        layer.weight.detach().copy_(torch.from_numpy(weight))
+        if layer.bias is not None:
+            layer.bias.detach().copy_(torch.from_numpy(bias))
+        return twin
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)

@@ -57,7 +57,7 @@ class _Move(torch.autograd.Function):
         return values.index_select(0, there)
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         moved = gradient.index_select(0, context.back)
         moved[context.n_used :] = 0
         return moved, None, None, None

@@ -29,8 +29,9 @@ def run_unpadded(
     *inner_layers, last_layer = encoder.layers
     for layer in inner_layers:
         shared = _as_autocast_would(hidden)
-        parts = [packing.by_head(part(shared)) for part in (layer.query, layer.key, layer.value)]
-        context = packing.by_token(_attend(*parts, blocked, layer.weights_dropout))
+        parts = layer.query, layer.key, layer.value
+        query, key, value = (packing.by_head(part(shared)) for part in parts)
+        context = packing.by_token(_attend(query, key, value, blocked, layer.weights_dropout))
         hidden = _feed_forward(layer, context, hidden)
 
     # From here a row is one token, so half precision would save nothing and round the logits.
@@ -46,7 +47,8 @@ def run_unpadded(
 def sparse_table(embeddings: Any) -> nn.Parameter | None:
     """The word embeddings, if this path gives them a sparse gradient."""
     table = embeddings.word_embeddings
-    return table.weight if type(table) is nn.Embedding and table.weight.is_cpu else None
+    is_plain = type(table) is nn.Embedding  # and not an adapter
+    return table.weight if is_plain and table.weight.is_cpu else None
 
 
 def _embed(embeddings: Any, tokens: Tokens, token_types: Tensor | None) -> Tensor:

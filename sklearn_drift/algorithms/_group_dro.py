@@ -1,0 +1,110 @@
+"""Minimise the loss of the worst group."""
+
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from .._base import all_or_nothing
+from .._inner import Adapter, Request
+from .._rows import Rows
+from .._validation import check_classes, check_number, column_names, draw_seed
+from ._groups import group_rows
+from ._main_model import MainClassifier
+
+
+class GroupDROClassifier(MainClassifier):
+    """Train with more and more weight on the groups that do worst (Sagawa et al., 2020).
+
+    A group is a value of ``attribute`` with a label. Each epoch draws its rows with replacement,
+    as often from one group as from another. In each step, a group's weight ``q`` is multiplied by
+    ``exp(step_size * L)``, where ``L`` is its mean loss in that step, and the weights are scaled to
+    sum to 1. The loss is then the sum of ``q * L``. Prediction needs no attribute.
+
+    Parameters
+    ----------
+    main : classifier, default=None
+        One of this library's neural models, or a Pipeline that ends in one. None is ``BertNLI()``.
+    step_size : float, default=0.01
+        How fast the weights move. 0 is plain training on balanced groups.
+    random_state : int, RandomState or None, default=None
+        Seeds the main model, if its own seed is None.
+
+    Attributes
+    ----------
+    main_ : classifier
+        The fitted main model.
+    classes_ : ndarray of shape (n_classes,)
+        The sorted labels.
+    group_weights_ : pandas.Series
+        The last ``q``, indexed by attribute and label.
+
+    Examples
+    --------
+    >>> from sklearn_drift import BertNLI, GroupDROClassifier
+    >>> from sklearn_drift.datasets import make_biased_nli
+    >>> X, y = make_biased_nli(64, bias_rate=0.5, random_state=0)
+    >>> main = BertNLI("google/bert_uncased_L-2_H-128_A-2", max_epochs=1, verbose=0)
+    >>> clf = GroupDROClassifier(main).fit(X, y, attribute=X["hypothesis"].str.contains("indeed"))
+    >>> clf.group_weights_.index.names
+    FrozenList(['attribute', 'label'])
+    """
+
+    __metadata_request__fit: ClassVar = dict.fromkeys(
+        ["sample_weight", "attribute", "X_val", "y_val"], True
+    )
+    __metadata_request__score: ClassVar = {"sample_weight": True}
+
+    def __init__(
+        self, main: Any = None, *, step_size: float = 0.01, random_state: Any = None
+    ) -> None:
+        self.main = main
+        self.step_size = step_size
+        self.random_state = random_state
+
+    @all_or_nothing
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        attribute: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+        **fit_params: Any,
+    ) -> Self:
+        """Fit the main model.
+
+        Parameters
+        ----------
+        X, y
+            The rows and their labels.
+        sample_weight : array-like of shape (n_samples,), optional
+            How often a row is drawn, against the others of its group.
+        attribute : array-like of shape (n_samples,)
+            Each row's value of the shortcut, such as whether it holds a negation. Required.
+        X_val, y_val : optional
+            Validation rows. Their loss is the plain mean.
+        **fit_params : dict
+            Passed to the main model's ``fit``.
+        """
+        from ..neural.training import WorstGroup
+
+        train = Rows.checked(X, y, sample_weight)
+        self.classes_, self._columns = check_classes(train.y), column_names(X)
+        numbers, groups = group_rows(attribute, train.y)
+        seed = draw_seed(self.random_state)
+        main = self._checked_main(seed)
+        validation = self._validation_rows(main, X_val, y_val)
+        objective = WorstGroup(len(groups), self.step_size)
+        train = replace(train, columns={"group": numbers})
+        request = Request(train, validation, objective, seed, fit_params)
+        main.check(request)
+        self.main_ = main.fit(request)
+        self.group_weights_ = pd.Series(np.array(objective.weights().tolist()), groups)
+        return self
+
+    def _check_settings(self, main: Adapter) -> None:
+        check_number(self.step_size, "step_size", 0)
