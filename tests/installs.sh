@@ -31,6 +31,7 @@ assert clf.predict_proba(X).shape == (200, 3)
 
 Path("pairs.xlsx").touch()
 needs = {"plot": lambda: BiasDisplay.from_estimator(clf, X, y), "excel": lambda: load_nli("pairs.xlsx")}
+needs["lora"] = lambda: main.set_params(lora=2).fit(X, y)
 for extra, use in needs.items():
     try:
         use()

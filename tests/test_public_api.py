@@ -29,6 +29,9 @@ def describe(path, thing):
     if not callable(thing) or (isinstance(thing, type) and issubclass(thing, Warning)):
         yield path
         return
+    if path.endswith("DriftTrainer"):  # its arguments and methods are those of transformers
+        yield path
+        return
     yield f"{path}{signature(thing)}"
     for name, member in inspect.getmembers(thing) if isinstance(thing, type) else ():
         function = member.fget if isinstance(member, property) else member

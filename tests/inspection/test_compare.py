@@ -1,4 +1,5 @@
 import pickle
+import threading
 from html.parser import HTMLParser
 
 import numpy as np
@@ -255,3 +256,23 @@ def test_neural_models_are_seeded_and_a_checkpoint_is_run_once(bert, pairs, tmp_
     models = {"as it is": sd.BertNLI(tmp_path, max_epochs=0), "trained": bert}
     found = compare_models(models, *pairs, {"t": pairs}, scoring="neg_log_loss", verbose=0)
     assert (found.summary["sd"] > 0).tolist() == [False, True]
+
+
+@pytest.mark.filterwarnings("ignore:memory is not used")
+def test_fit_parameters_that_cannot_be_pickled_never_get_a_stale_result(tmp_path):
+    X, y = np.zeros((20, 1)), np.arange(20) % 4 == 0
+    scores = []
+    for answer in (False, True):
+        given = {"fit_params": {"told": (answer, threading.Lock())}, "memory": str(tmp_path)}
+        found = compare_models({"m": Told()}, X, y, {"t": (X, y)}, seeds=[0], verbose=0, **given)
+        scores.append(found.summary["score"].item())
+    assert scores == [0.75, 0.25]
+
+
+class Told(ClassifierMixin, BaseEstimator):
+    def fit(self, X, y, told):
+        self.classes_, self.answer_ = np.unique(y), told[0]
+        return self
+
+    def predict(self, X):
+        return np.full(len(X), self.answer_)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sklearn_drift import BertNLI, ResidualFitClassifier
+from sklearn_drift import BertNLI, GroupDROClassifier, ResidualFitClassifier
 from sklearn_drift.datasets import make_biased_nli
 from tests.neural.interrupting import Crash, Steps, crash_at
 from tests.toys import uneven, weights_of
@@ -21,10 +21,23 @@ def train(model, **params):
     return clf.main_, {"proba": clf.predict_proba(X), "losses": np.array(losses)}
 
 
+def train_worst_group(model):
+    """With adapters and without; the latter trains only the embedding rows in use."""
+    X, y = make_biased_nli(81, bias_rate=0.7, random_state=0)
+    results = {}
+    for lora in (None, 2):
+        main = BertNLI(model, lora=lora, max_epochs=1, batch_size=16, random_state=0, verbose=0)
+        clf = GroupDROClassifier(main.set_params(device="cpu"), step_size=0.5)
+        clf.fit(uneven(X), y, attribute=np.arange(81) % 4 == 0)
+        results[f"groups-{lora}"] = np.r_[clf.group_weights_, clf.predict_proba(X).ravel()]
+    return results
+
+
 if __name__ == "__main__":
     model, folder = sys.argv[1], Path(sys.argv[2])
     rank = os.environ["RANK"]
     seeded, results = train(model, random_state=0)
+    results |= train_worst_group(model)
     seeded.save_pretrained(folder / f"export-{rank}")
 
     resumable = {"checkpoint_dir": folder / "runs", "callbacks": [Steps()], "verbose": 0}

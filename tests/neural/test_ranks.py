@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from tests.neural.ranked_script import train
+from tests.neural.ranked_script import train, train_worst_group
+from tests.toys import write_toy_model
 
 LAUNCHERS = {
     "torchrun": "torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {}",
@@ -19,10 +20,12 @@ LAUNCHERS = {
 
 
 @pytest.mark.parametrize("launcher", LAUNCHERS)
-def test_two_processes_train_the_model_that_one_does(launcher, toy_bert_without_dropout, tmp_path):
+def test_two_processes_train_the_model_that_one_does(launcher, tmp_path):
+    rates = {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0}
+    model = write_toy_model(tmp_path / "start", "bert", vocab_size=100, **rates)
     with socket.create_server(("127.0.0.1", 0)) as free:
         command = LAUNCHERS[launcher].format(free.getsockname()[1]).split()
-    script = ["-m", "tests.neural.ranked_script", toy_bert_without_dropout, tmp_path]
+    script = ["-m", "tests.neural.ranked_script", model, tmp_path]
     loopback = "lo0" if sys.platform == "darwin" else "lo"
     run = subprocess.run(
         [sys.executable, "-m", *command, *script],
@@ -33,11 +36,12 @@ def test_two_processes_train_the_model_that_one_does(launcher, toy_bert_without_
         timeout=240,
     )
     assert run.returncode == 0, run.stderr
-    _, alone = train(toy_bert_without_dropout, random_state=0, verbose=0, device="cpu")
+    _, alone = train(model, random_state=0, verbose=0, device="cpu")
+    alone |= train_worst_group(model)
     with np.load(tmp_path / "0.npz") as first, np.load(tmp_path / "1.npz") as second:
-        for name in ("proba", "losses", "unseeded", "steps"):
+        for name in (*alone, "unseeded", "steps"):
             assert_array_equal(first[name], second[name])
-        for name in ("proba", "losses"):
+        for name in alone:
             assert_allclose(first[name], alone[name], atol=1e-4)
         assert first["steps"].tolist() == list(range(7, 13))
     assert run.stdout.count("train_loss") == 1

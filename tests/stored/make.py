@@ -11,7 +11,7 @@ from contextlib import chdir, suppress
 from pathlib import Path
 
 from sklearn.base import clone
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV
 
 import sklearn_drift as sd
@@ -32,6 +32,7 @@ def make_data():
     return {
         "pairs": [pairs.to_numpy().tolist(), labels.tolist()],
         "numbers": [numbers.round(2).tolist(), classes.tolist()],
+        "regression": [numbers.round(2).tolist(), numbers.sum(axis=1).round(2).tolist()],
     }
 
 
@@ -45,6 +46,7 @@ def fit_all(data, bert_folder):
         "drift-bert": sd.ResidualFitClassifier(sd.HypothesisOnly(), bert, bias_weight=0.5),
         "drift-da": sd.ResidualFitClassifier(product, da, bias_weight=0.5),
         "mixin-esim": sd.LearnedMixinClassifier(sd.HypothesisExtractor(), esim),
+        "lora": clone(bert).set_params(lora=2),
         "cbow": sd.CBOW(small, embeddings=VECTORS),
         "handcrafted": sd.Handcrafted(embeddings=VECTORS, random_state=0),
         "bias-model": sd.BiasModel(feature_extraction.OverlapExtractor()),
@@ -59,14 +61,28 @@ def fit_all(data, bert_folder):
         "subtract": sd.SubtractBiasClassifier(columns, logistic, strength=0.7),
         "drawn": sd.ReweightClassifier(columns, logistic, weighting="inverse", n_samples=40),
         "confidence": sd.ConfidenceRegularizedClassifier(columns, logistic),
+        "twice": sd.JustTrainTwiceClassifier(small, logistic, upweight=2),
         "weak": sd.WeakLearner(small, n_samples=30, random_state=0),
     }
+    regression = {"regressor": sd.ReweightRegressor(columns, Ridge(), n_bins=3)}
+    by_kind = {"pairs": on_pairs, "numbers": on_numbers, "regression": regression}
     with warnings.catch_warnings(action="ignore", category=BiasModelWarning):
-        return {
+        fitted = {
             name: (kind, model.fit(*data[kind]))
-            for kind, models in {"pairs": on_pairs, "numbers": on_numbers}.items()
+            for kind, models in by_kind.items()
             for name, model in models.items()
         }
+    by_groups = {
+        "group-dro": sd.GroupDROClassifier(bert),
+        "last-layer": sd.LastLayerClassifier(fitted["lora"][1], C=0.2),
+    }
+    for name, model in by_groups.items():
+        fitted[name] = "pairs", model.fit(*data["pairs"], attribute=[0, 1] * 24)
+    return fitted
+
+
+def outputs_of(model, X):
+    return getattr(model, "predict_proba", model.predict)(X)
 
 
 def resumable(name):
@@ -81,7 +97,7 @@ def store(folder):
         data, expected = make_data(), {"models": {}, "resumed": {}}
         for name, (kind, model) in fit_all(data, write_toy_bert("bert")).items():
             Path(f"{name}.pkl").write_bytes(pickle.dumps(model))
-            expected["models"][name] = kind, model.predict_proba(data[kind][0][:3]).tolist()
+            expected["models"][name] = kind, outputs_of(model, data[kind][0][:3]).tolist()
             if name == "drift-bert":
                 model.main_.save_pretrained("export")
                 expected["export"] = model.main_.predict_proba(data[kind][0][:3]).tolist()
