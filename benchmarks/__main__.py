@@ -14,6 +14,8 @@ NAMES = (
     "hans",
     "stress",
     "collapse",
+    "groups",
+    "lora",
     "table",
     "speed",
     "precision",

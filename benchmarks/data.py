@@ -101,6 +101,8 @@ def _generated_table(name: str) -> pd.DataFrame:
             "num": [0],
             "disease": [0, 1],
         },
+        "openneuro_thickness": {"sub_id": [0], "age": np.arange(6.5, 60), "site": list("abcd")}
+        | {"thickness": [2.4, 2.6]},
     }
     columns = tables.get(name, texts).items()
     return pd.DataFrame({column: rng.choice(values, n_rows) for column, values in columns})

@@ -16,6 +16,7 @@ _TASKS: dict[str, Callable[[Study, str, int], Task]] = {
     "adult": real_tables.adult,
     "imdb": real_texts.imdb,
     "heart": real_tables.heart,
+    "thickness": real_tables.thickness,
 }
 _PARTS = ("score", "gain", "half width")
 
@@ -38,6 +39,7 @@ def plan(study: Study) -> list[Cell]:
         *grid(task="adult", main="lightgbm", split=0),
         *grid(task="imdb", main="tfidf", split=0),
         *grid(task="heart", main="logistic", split=four),
+        *grid(task="thickness", main="ridge", split=three),
     ]
 
 
@@ -101,7 +103,9 @@ def _table_of(task: str, slices: bool = False) -> Callable[[pd.DataFrame], pd.Da
     return make
 
 
-table_stormfront, table_fever, table_adult, table_imdb, table_heart = map(_table_of, _TASKS)
+table_stormfront, table_fever, table_adult, table_imdb, table_heart, table_thickness = map(
+    _table_of, _TASKS
+)
 table_hatecheck = _table_of("stormfront", slices=True)
 
 
@@ -128,6 +132,8 @@ def table(runs: pd.DataFrame) -> pd.DataFrame:
 
 def plot(runs: pd.DataFrame, figure: Any) -> None:
     rows = headlines(runs)
+    if rows.empty:
+        return
     figure.set_size_inches(7.5, 1.3 + 0.5 * len(rows))
     axes, places = figure.subplots(), np.arange(len(rows))
     styles = {"gain": ("the gain's measure", -0.19), "cost": ("the cost's measure", 0.19)}

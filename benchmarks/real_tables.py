@@ -7,12 +7,15 @@ import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
-from sklearn.model_selection import cross_val_predict
+from sklearn.linear_model import RidgeCV
+from sklearn.metrics import r2_score
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 import sklearn_drift as sd
 from sklearn_drift.inspection import shortcut_reliance
+from sklearn_drift.metrics import make_debiased_scorer
 
 from .data import load_table
 from .real_tasks import AtFalsePositiveRate, Task, debiased
@@ -71,6 +74,42 @@ def heart(study: Study, main: str, split: int) -> Task:
     measures = {"AUC": (test, "roc_auc"), "accuracy": (test, "accuracy")}
     fit_params = {"groups": X["site"][~held_out]}
     return Task(models, (X[~held_out], y[~held_out]), measures, [split], (), fit_params)
+
+
+def thickness(study: Study, main: str, split: int) -> Task:
+    """Age from the thickness of the cortex. Each split holds out a third of every site."""
+    people = load_table(study, "openneuro_thickness")
+    X, y = people.drop(columns=["sub_id", "age"]), people["age"].to_numpy()
+    folds = StratifiedKFold(3, shuffle=True, random_state=0).split(X, X["site"])
+    train, held_out = list(folds)[split]
+
+    def model(site: Any) -> Any:
+        columns = make_column_transformer((site, ["site"]), remainder=StandardScaler())
+        return make_pipeline(columns, RidgeCV(np.logspace(-1, 4, 11)))
+
+    bias = sd.ColumnsOnly(["site"])
+    plain, blind = model(OneHotEncoder(handle_unknown="ignore")), model("drop")
+    models = {
+        "plain": plain,
+        "site dropped": blind,
+        "inverse weights": sd.ReweightRegressor(bias, plain),
+        "inverse weights, site dropped": sd.ReweightRegressor(bias, blind),
+    }
+    test = X.iloc[held_out], y[held_out]
+    scorers = {
+        "R2": "r2",
+        "debiased R2": make_debiased_scorer(bias),
+        "R2 within sites": _within_sites,
+    }
+    measures = {name: (test, scorer) for name, scorer in scorers.items()}
+    return Task(models, (X.iloc[train], y[train]), measures, [split])
+
+
+def _within_sites(model: Any, X: pd.DataFrame, y: np.ndarray) -> float:
+    """R2 of each age, and each prediction, less the mean of its site."""
+    both = pd.DataFrame({"true": y, "predicted": model.predict(X)})
+    centred = both - both.groupby(X["site"].to_numpy()).transform("mean")
+    return r2_score(centred["true"], centred["predicted"])
 
 
 def _without_sex(X: pd.DataFrame) -> pd.DataFrame:

@@ -128,6 +128,8 @@ def _save_plot(plot: Any, runs: pd.DataFrame, path: Path) -> None:
 def _hardware(device: str) -> dict[str, Any]:
     import torch
 
-    cpu = getattr(torch.cpu, "get_capabilities", dict)().get("cpu_name", platform.machine())
+    from sklearn_drift.neural.training import cpu_features
+
+    cpu = cpu_features().get("cpu_name", platform.machine())
     found = {"cpu": cpu, "cores": os.cpu_count(), "threads": torch.get_num_threads()}
     return found | ({"gpu": torch.cuda.get_device_name(device)} if device != "cpu" else {})
