@@ -54,8 +54,8 @@ def main(arguments: list[str] | None = None) -> None:
     if given.device != "cpu":
         folder = folder.with_name(f"{folder.name}-{given.device}")
     if given.bf16 is None and given.name == "speed" and given.preset != "smoke":
-        on_gpu = given.device != "cpu"
-        given.bf16 = on_gpu or (not given.report and experiment.has_bf16(given.device))
+        has_runs = not given.report or folder.with_name(f"{folder.name}-bf16").exists()
+        given.bf16 = given.device != "cpu" or (has_runs and experiment.has_bf16("cpu"))
     if given.bf16 and given.device == "cpu":
         folder = folder.with_name(f"{folder.name}-bf16")
     study = Study(given.preset, given.data, folder, given.device, given.rows, bool(given.bf16))

@@ -62,7 +62,7 @@ def _measure(study: Study, tuning: str, method: str, seed: int) -> dict[str, Any
     word_is_right = X_dev["hypothesis"].str.split().str[0].to_numpy() == y_dev
     helped, misled = correct[word_is_right].mean(), correct[~word_is_right].mean()
     main = getattr(model, "main_", model)
-    used = {"lr_": main.lr_, "precision_": main.precision_, "n_train": len(y), "n_dev": len(y_dev)}
+    used = {"lr_": main.lr_, "n_train": len(y), "n_dev": len(y_dev)}
     return {
         "random word": np.mean(correct),
         "random word, AUC": roc_auc_score(y_dev, proba[:, 1]),

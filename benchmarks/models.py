@@ -97,7 +97,9 @@ def fit(model: Any, train: Any, dev: Any) -> dict[str, Any]:
 
 def describe(model: Any) -> dict[str, Any]:
     """A model's settings, without folders or the rows of each fold."""
-    return {"class": type(model).__name__} | {
+    main = getattr(model, "main_", model)
+    used = {"precision_": main.precision_} if hasattr(main, "precision_") else {}
+    return {"class": type(model).__name__, **used} | {
         name: _in_short(value)
         for name, value in model.get_params().items()
         if not name.endswith(("checkpoint_dir", "memory", "steps", "transformers"))

@@ -128,8 +128,9 @@ def _save_plot(plot: Any, runs: pd.DataFrame, path: Path) -> None:
 def _hardware(device: str) -> dict[str, Any]:
     import torch
 
-    from sklearn_drift.neural.training import cpu_features
+    from sklearn_drift.neural.training import cpu_features, has_bf16
 
     cpu = cpu_features().get("cpu_name", platform.machine())
     found = {"cpu": cpu, "cores": os.cpu_count(), "threads": torch.get_num_threads()}
+    found["bf16"] = has_bf16(torch.device(device))  # which decides what precision="auto" is
     return found | ({"gpu": torch.cuda.get_device_name(device)} if device != "cpu" else {})

@@ -31,10 +31,22 @@ class SearchAdapter(WrapperAdapter):
 
 
 class EnsembleAdapter(Adapter):
-    serves = (("sklearn.ensemble", "VotingClassifier"), ("sklearn.ensemble", "StackingClassifier"))
+    serves = tuple(
+        ("sklearn.ensemble", kind + role)
+        for kind in ("Voting", "Stacking")
+        for role in ("Classifier", "Regressor")
+    )
 
     def takes(self, argument: str) -> bool:
         return _hands_on(argument, [each for _, each in self.model.estimators if each != "drop"])
+
+
+class TransformedTargetAdapter(Adapter):
+    serves = (("sklearn.compose", "TransformedTargetRegressor"),)
+
+    def takes(self, argument: str) -> bool:
+        inner = self.model.regressor  # None is a linear regression, which takes weights
+        return _hands_on(argument, [] if inner is None else [inner])
 
 
 def _hands_on(argument: str, models: list[Any]) -> bool:

@@ -26,7 +26,8 @@ def is_continuous(y: Any) -> bool:
 def quantile_bins(y: np.ndarray, n_bins: int, weight: Any = None) -> tuple[np.ndarray, np.ndarray]:
     """Return each row's bin, and the largest value of each bin but the last.
 
-    Equal values share a bin, so there may be fewer than ``n_bins``. None is empty.
+    Equal values share a bin, so there may be fewer than ``n_bins``, and none is empty. If ``y`` has
+    no more values than that, each is a bin.
     """
     check_count(n_bins, "n_bins", 2)
     values = np.unique(y if weight is None else y[weight > 0])
@@ -34,5 +35,5 @@ def quantile_bins(y: np.ndarray, n_bins: int, weight: Any = None) -> tuple[np.nd
         raise ValueError(f"y is {values[0]:g} in every row, or has 1 sample: it makes one class.")
     shares = np.arange(1, n_bins) / n_bins
     edges = np.quantile(y, shares, method="inverted_cdf", weights=weight)
-    edges = np.unique(np.minimum(edges, values[-2]))
+    edges = values[:-1] if len(values) <= n_bins else np.unique(np.minimum(edges, values[-2]))
     return np.searchsorted(edges, y), edges

@@ -1,9 +1,11 @@
 """Refit a trained model's last layer on rows in which the shortcut says nothing."""
 
+import warnings
 from os import PathLike
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
@@ -24,6 +26,8 @@ from .._validation import (
 from ._groups import group_rows
 from ._main_model import HoldsMain, MainClassifier
 
+_FEWEST_ROWS = 5
+
 
 class LastLayerClassifier(MainClassifier):
     """Deep feature reweighting: a new last layer from balanced groups (Kirichenko et al., 2023).
@@ -37,7 +41,7 @@ class LastLayerClassifier(MainClassifier):
     main : BertNLI, str or path
         A fitted :class:`BertNLI`, frozen or not, or a checkpoint with a trained head: its name,
         its folder, or ``BertNLI(checkpoint, max_epochs=0)``. It is not changed, and clones of this
-        estimator share a fitted one.
+        estimator share a fitted one's weights.
     C : float, default=1.0
         The inverse strength of the L1 penalty.
     n_repeats : int, default=10
@@ -56,7 +60,7 @@ class LastLayerClassifier(MainClassifier):
     --------
     >>> from sklearn_drift import BertNLI, LastLayerClassifier
     >>> from sklearn_drift.datasets import make_biased_nli
-    >>> X, y = make_biased_nli(200, bias_rate=0.5, random_state=0)
+    >>> X, y = make_biased_nli(300, bias_rate=0.3, random_state=0)
     >>> main = BertNLI("google/bert_uncased_L-2_H-128_A-2", max_epochs=1, verbose=0)
     >>> cue = X["hypothesis"].str.contains("indeed")
     >>> clf = LastLayerClassifier(main.fit(X[:64], y[:64]), C=0.1)
@@ -90,9 +94,10 @@ class LastLayerClassifier(MainClassifier):
         check_count(self.n_repeats, "n_repeats")
         y = Rows.checked(X, y).y
         self.classes_, self._columns = check_classes(y), column_names(X)
-        numbers, _ = group_rows(attribute, y)
+        numbers, groups = group_rows(attribute, y)
         seed = draw_seed(self.random_state) or 0
         trained = self._trained(X, y, seed)
+        _warn_of_small_groups(pd.Series(np.bincount(numbers), groups))
         features, has_intercept = trained._last_layer_inputs(X)
         coef, intercept = self._averaged(features, y, numbers, has_intercept, seed)
         self.main_ = trained._with_last_layer(coef, intercept)
@@ -149,11 +154,23 @@ class LastLayerClassifier(MainClassifier):
         return coef, intercept
 
     def __sklearn_clone__(self) -> Self:
-        if not _is_fitted(self.main):
+        if isinstance(self.main, FrozenEstimator) or not _is_fitted(self.main):
             return super().__sklearn_clone__()
         twin = clone(stand_in(self, main=None))
-        twin.main = self.main  # a clone of it would have forgotten its training
+        twin.main = stand_in(self.main)  # a clone would have forgotten its training
         return twin
+
+
+def _warn_of_small_groups(sizes: pd.Series) -> None:
+    sizes = sizes.unstack(fill_value=0).stack()
+    if (smallest := sizes.min()) < _FEWEST_ROWS:
+        attribute, label = sizes.idxmin()
+        effect = "every sample is tiny" if smallest else "the attribute still predicts the label"
+        warnings.warn(
+            f"The attribute {attribute!r} has the label {label!r} in {smallest} rows, so {effect}. "
+            "Hold out more rows, or merge rare values of the attribute.",
+            stacklevel=4,
+        )
 
 
 def _is_fitted(main: Any) -> bool:

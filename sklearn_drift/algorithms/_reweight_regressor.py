@@ -106,8 +106,14 @@ class ReweightRegressor(RegressorMixin, HoldsMain):
     ) -> Self:
         """Weight the rows, then fit the main model.
 
-        ``y`` holds one number a row. The rest is as in :meth:`ResidualFitClassifier.fit`.
+        ``y`` holds one number a row. The rest is as in :meth:`ResidualFitClassifier.fit`, but
+        there are no validation rows.
         """
+        if any(name.rpartition("__")[2] == "X_val" for name in fit_params):
+            raise ValueError(
+                "X_val would have no weights, so stopping early by it would reward the shortcut. "
+                "Let the main model hold out weighted rows itself, with validation_fraction."
+            )
         train = Rows(X, check_target(y, n_rows(X)), check_weights(sample_weight, n_rows(X)))
         self._columns, seed = column_names(X), draw_seed(self.random_state)
         before = train.weight_or_ones()

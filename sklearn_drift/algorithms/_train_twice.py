@@ -31,7 +31,7 @@ class JustTrainTwiceClassifier(MainClassifier):
         The weight of an error, against 1 for any other row. The authors' code appends each error
         ``up_weight`` times, so their 4 is 5 here.
     random_state : int, RandomState or None, default=None
-        Seeds each model whose own seed is None.
+        Seeds each model whose own seed is None. Left at None, the first still takes a fixed seed.
 
     Attributes
     ----------
@@ -87,7 +87,8 @@ class JustTrainTwiceClassifier(MainClassifier):
         sample_weight : array-like of shape (n_samples,), optional
             Goes to both models.
         X_val, y_val : optional
-            Validation rows, for each model that takes them. They are not upweighted.
+            Validation rows for the main model, and for the first if it too takes them. They are
+            not upweighted.
         **fit_params : dict
             Passed to the main model's ``fit``, and with ``first=None`` to its clone's.
         """
@@ -97,10 +98,12 @@ class JustTrainTwiceClassifier(MainClassifier):
         main = self._checked_main(seed)
         plain = Request(train, self._validation_rows(main, X_val, y_val), None, seed, fit_params)
         main.check(replace(plain, train=replace(train, weight=train.weight_or_ones())))
-        first, request = main.cloned(None), plain
+        # Always seeded, so that a resumed run, and every process, finds the same errors.
+        first, request = main.cloned(seed or 0), replace(plain, seed=seed or 0)
         if self.first is not None:
-            first = Adapter.of(self.first).cloned(seed)
-            request = Request(train, plain.validation if first.takes("X_val") else None, seed=seed)
+            first = Adapter.of(self.first).cloned(seed or 0)
+            validation = plain.validation if first.takes("X_val") else None
+            request = replace(request, validation=validation, params={})
             self._check_first(first, request)
 
         self.first_ = first.fit(request)

@@ -27,6 +27,7 @@ from .._scores import (
     check_target,
     distinct,
     held_out_proba,
+    is_continuous,
     is_precomputed,
     log_losses,
     quantile_bins,
@@ -87,7 +88,8 @@ def make_debiased_scorer(
         The cap on a row's debiasing weight.
     n_bins : int, default=10
         For a regressor, the bias model predicts this many quantile bins of the target, as in
-        :class:`~sklearn_drift.ReweightRegressor`. It cannot then be frozen or precomputed.
+        :class:`~sklearn_drift.ReweightRegressor`. A frozen or precomputed one needs whole
+        numbers, which are then its classes.
     random_state : int, RandomState or None, default=0
         Seeds the folds and the bias model. None is a fixed seed too.
 
@@ -240,13 +242,15 @@ def weights_and_scoring(
     rows = replace(rows, X=bias_input(scorer._bias, rows.X, X_bias, _ROUTE_X_BIAS))
     scoring = scorer._scoring
     if classes is None:
-        if is_precomputed(scorer._bias) or not Adapter.of(scorer._bias).trains:
+        scoring = "r2" if scoring == "accuracy" else scoring
+        if not is_precomputed(scorer._bias) and Adapter.of(scorer._bias).trains:
+            rows = replace(rows, y=quantile_bins(rows.y, scorer._n_bins, rows.weight)[0])
+        elif is_continuous(rows.y):
             raise ValueError(
-                "For a regressor the scorer cuts its own bins, which a frozen or precomputed bias "
-                "model cannot know. Give it an unfitted one."
+                "For a continuous target the scorer cuts its own bins, which a frozen or "
+                "precomputed bias model cannot know. Give it an unfitted one."
             )
-        rows = replace(rows, y=quantile_bins(rows.y, scorer._n_bins, rows.weight)[0])
-        classes, scoring = np.unique(rows.y), "r2" if scoring == "accuracy" else scoring
+        classes = np.unique(rows.y)
     proba, classes = scorer._bias_proba(rows, classes)
     loss, baseline = log_losses(rows, proba, classes)
     if loss >= NOTHING_EXPLAINED * baseline:
@@ -290,10 +294,10 @@ def _check_takes_weights(scoring: Any) -> None:
             "metrics, give the search a dict with a debiased scorer for each."
         )
     scorer = check_scoring(scoring=scoring)
-    if hasattr(scorer, "_accept_sample_weight"):  # what scikit-learn's own searches ask
-        accepts = scorer._accept_sample_weight()
-    elif hasattr(scorer, "get_metadata_routing"):
+    if hasattr(scorer, "get_metadata_routing"):
         accepts = "sample_weight" in scorer.get_metadata_routing().score.requests
+        # scikit-learn 1.7 lists no request until one is set. This is what its searches ask.
+        accepts = accepts or getattr(scorer, "_accept_sample_weight", bool)()
     else:
         accepts = "sample_weight" in inspect.signature(scorer).parameters
     if not accepts:

@@ -17,6 +17,11 @@ _NO_OFFSETS = (
     "BiasOffsets(bias).fit_transform(X, y).tolist()), and keep it in any remove_columns, "
     "set_format or set_transform."
 )
+_OTHER_LOSS = (
+    "The model's own loss is not the mean cross-entropy of its logits and labels, so the offsets "
+    "cannot be added to it. Give a classifier of one label a row, or move the loss into "
+    "compute_loss_func, which gets the logits with their offsets."
+)
 
 
 class DriftTrainer(Trainer):
@@ -65,20 +70,26 @@ class DriftTrainer(Trainer):
         """Take the Trainer's step, on logits that have their offsets."""
         if "offset" not in inputs:
             raise ValueError(_NO_OFFSETS)
-        with _offsets_added(model, inputs) as (rest, _):
+        with _offsets_added(model, inputs, self.accelerator.mixed_precision != "no") as (rest, _):
             return super().training_step(model, rest, *args, **kwargs)
 
     def compute_loss(self, model: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
         """Return the Trainer's loss, with the offsets if ``inputs`` still has them."""
-        with _offsets_added(model, inputs) as (rest, _):
+        with _offsets_added(model, inputs, self.accelerator.mixed_precision != "no") as (rest, _):
             return super().compute_loss(model, rest, *args, **kwargs)
 
     def prediction_step(self, model: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
         """Return the loss with the offsets, the logits without them, and the labels."""
-        with _offsets_added(model, inputs) as (rest, plain):
+        with _offsets_added(model, inputs, self.accelerator.mixed_precision != "no") as (
+            rest,
+            seen,
+        ):
             loss, outputs, labels = super().prediction_step(model, rest, *args, **kwargs)
-        if plain and outputs is not None:
-            outputs = (plain[-1], *outputs[1:]) if isinstance(outputs, tuple) else plain[-1]
+        if seen and outputs is not None:
+            plain, shifted = seen[-1]
+            parts = outputs if isinstance(outputs, tuple) else (outputs,)
+            parts = tuple(plain if torch.is_tensor(p) and p.equal(shifted) else p for p in parts)
+            outputs = parts if isinstance(outputs, tuple) else parts[0]
         return loss, outputs, labels
 
     def _set_signature_columns_if_needed(self) -> None:
@@ -88,15 +99,17 @@ class DriftTrainer(Trainer):
 
 
 @contextmanager
-def _offsets_added(model: Any, inputs: Any) -> Iterator[tuple[Any, list[Tensor]]]:
-    """Yield the other inputs, and a list that collects the model's logits as they were.
+def _offsets_added(
+    model: Any, inputs: Any, mixed_precision: bool
+) -> Iterator[tuple[Any, list[Any]]]:
+    """Yield the other inputs, and a list that collects the logits without offsets and with them.
 
     Changing what the model returns leaves the rest of the loss, and its scaling for gradient
     accumulation and several devices, to the Trainer.
     """
-    plain: list[Tensor] = []
+    seen: list[tuple[Tensor, Tensor]] = []
     if "offset" not in inputs:
-        yield inputs, plain
+        yield inputs, seen
         return
     rest = copy.copy(inputs)
     offset = rest.pop("offset")
@@ -107,16 +120,19 @@ def _offsets_added(model: Any, inputs: Any) -> Iterator[tuple[Any, list[Tensor]]
         logits = outputs["logits"]
         shifted: Any = copy.copy(outputs)
         check_width(tuple(offset.shape), tuple(logits.shape))
-        plain.append(logits.detach())
         shifted["logits"] = logits + offset.to(logits.device)
+        seen.append((logits.detach(), shifted["logits"].detach()))
         if outputs.get("loss") is not None:
             labels = kwargs.get("labels")
-            _check_is_cross_entropy(outputs["loss"], logits, labels)
+            # CUDA's autocast rounds the log-probabilities, though the loss comes back in fp32.
+            coarsest = torch.bfloat16 if mixed_precision else outputs["loss"].dtype
+            if not _is_cross_entropy(outputs["loss"], logits, labels, coarsest):
+                raise ValueError(_OTHER_LOSS)
             shifted["loss"] = _cross_entropy(shifted["logits"], labels)
         return shifted
 
     with model.register_forward_hook(shift, with_kwargs=True):
-        yield rest, plain
+        yield rest, seen
 
 
 def _cross_entropy(logits: Tensor, labels: Any) -> Tensor:
@@ -125,18 +141,15 @@ def _cross_entropy(logits: Tensor, labels: Any) -> Tensor:
 
 
 @torch.no_grad()
-def _check_is_cross_entropy(loss: Tensor, logits: Tensor, labels: Tensor | None) -> None:
+def _is_cross_entropy(loss: Tensor, logits: Tensor, labels: Any, coarsest: torch.dtype) -> bool:
     """The model's own loss is replaced, which must not lose a class weight or another term."""
-    if labels is not None and labels.shape in (logits.shape, logits.shape[:1], (len(logits), 1)):
-        if loss.ndim:  # DataParallel's mean on each GPU cannot be compared
-            return
-        if labels.is_floating_point() == (labels.shape == logits.shape):
-            expected = _cross_entropy(logits.float(), labels)
-            slack = max(1e-4, 2 * torch.finfo(loss.dtype).eps)
-            if not (loss - expected).abs() > slack * (1 + expected):  # a NaN is no such fault
-                return
-    raise ValueError(
-        "The model's own loss is not the mean cross-entropy of its logits and labels, so the "
-        "offsets cannot be added to it. Give a classifier of one label a row, or move the loss "
-        "into compute_loss_func, which gets the logits with their offsets."
-    )
+    if labels is None:
+        return False
+    shapes = [logits.shape] if labels.is_floating_point() else [(len(logits),), (len(logits), 1)]
+    if labels.shape not in shapes:
+        return False
+    # DataParallel gives a mean for each GPU.
+    parts = (each.chunk(loss.numel()) for each in (logits.float(), labels))
+    expected = torch.stack(list(map(_cross_entropy, *parts)))
+    slack = max(1e-4, 2 * torch.finfo(coarsest).eps) * (1 + expected)
+    return not ((loss - expected).abs() > slack).any()  # a NaN is another kind of fault

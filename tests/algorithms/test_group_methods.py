@@ -173,6 +173,7 @@ def test_group_dro_resumes_exactly_with_its_weights(bert, pairs, tmp_path):
         assert len(steps) == 12
 
 
+@pytest.mark.filterwarnings("ignore:The attribute .rare.")
 def test_the_attribute_reaches_them_in_a_search_and_a_comparison(routing, bert, pairs):
     piped = make_pipeline(FunctionTransformer(), bert)
     fitted = clone(bert).fit(*pairs)
@@ -182,6 +183,8 @@ def test_the_attribute_reaches_them_in_a_search_and_a_comparison(routing, bert, 
         assert search.fit(*pairs, attribute=ATTRIBUTE).predict(pairs[0]).shape == (90,)
     given = {"seeds": [0], "fit_params": {"attribute": ATTRIBUTE}, "verbose": 0}
     assert len(compare_models(models, *pairs, {"same": pairs}, **given).summary) == 3
+    GridSearchCV(models["dfr"], {"main__batch_size": [5]}, cv=2).fit(*pairs, attribute=ATTRIBUTE)
+    assert fitted.batch_size == 16
 
 
 @pytest.mark.parametrize(
@@ -262,3 +265,31 @@ def test_the_new_last_layer_drops_a_cue_that_the_groups_balance(bert):
     against_the_cue = ["hot box", "old car"]
     assert bert.predict(against_the_cue).tolist() == [1, 0]
     assert clf.predict(against_the_cue).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(("n_rows", "effect"), [(0, "still predicts"), (2, "tiny")])
+def test_an_empty_or_tiny_group_is_named(n_rows, effect, bert, pairs):
+    attribute = np.arange(90) % 2 * (pairs[1] != "neutral")
+    attribute[np.flatnonzero(pairs[1] == "neutral")[:n_rows]] = 1
+    with pytest.warns(UserWarning, match=f"'neutral' in {n_rows} rows.*{effect}"):
+        LastLayerClassifier(bert.fit(*pairs), C=0.1).fit(*pairs, attribute=attribute)
+
+
+def test_the_last_layer_is_fitted_on_the_texts_that_a_subclass_predicts_on(bert, pairs):
+    class Swapping(type(bert)):
+        def predict_log_proba(self, X):
+            return super().predict_log_proba([pair[::-1] for pair in X])
+
+    X, y, attribute = uneven(pairs[0]), pairs[1], np.arange(90) % 2
+    swapped = [pair[::-1] for pair in X]
+    found, expected = (
+        LastLayerClassifier(main.fit(X, y)).fit(rows, y, attribute=attribute).predict_proba(rows)
+        for main, rows in [(Swapping(**bert.get_params()), X), (bert, swapped)]
+    )
+    assert_array_equal(found, expected)
+
+
+def test_with_no_seed_the_first_model_still_finds_the_same_errors(bert, pairs):
+    clf = JustTrainTwiceClassifier(main=bert.set_params(random_state=None))
+    first, second = (clone(clf).fit(*pairs) for _ in range(2))
+    assert_array_equal(weights_of(first.first_), weights_of(second.first_))

@@ -8,6 +8,8 @@ import pytest
 from lightgbm import LGBMRegressor
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import clone
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.ensemble import VotingRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.metrics import mean_squared_error, r2_score
@@ -20,7 +22,7 @@ from xgboost import XGBRegressor
 
 from sklearn_drift import ColumnsOnly, ReweightRegressor
 from sklearn_drift.inspection import audit_bias, compare_models
-from sklearn_drift.metrics import make_debiased_scorer
+from sklearn_drift.metrics import debiasing_weights, make_debiased_scorer
 from tests.toys import NeverFitted
 
 SITE = ColumnsOnly(["site"])
@@ -77,6 +79,8 @@ def test_equal_targets_share_a_bin(sign):
     [
         None,
         make_pipeline(StandardScaler(), Ridge()),
+        TransformedTargetRegressor(Ridge(), transformer=StandardScaler()),
+        VotingRegressor([("a", Ridge()), ("b", LinearRegression())]),
         XGBRegressor(n_estimators=20, max_depth=2),
         LGBMRegressor(n_estimators=30, verbose=-1),
     ],
@@ -148,3 +152,19 @@ def test_the_audit_is_that_of_the_bins():
     ages = audit_bias(X[["site"]], np.where(y > 0, 60, 20) + np.arange(2000) % 5, n_bins=2)
     assert ages.cues["cue"].tolist() == ["0", "1"]
     assert ages.cues["label"].iloc[0].startswith("20 to ")
+
+
+def test_validation_rows_which_would_have_no_weights_are_refused():
+    X, y = scans(20, 0)
+    with pytest.raises(ValueError, match="reward the shortcut"):
+        ReweightRegressor(NeverFitted()).fit(X, y, X_val=X, y_val=y)
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+def test_a_few_whole_values_are_the_scorers_classes(frozen):
+    X, y = scans(3000, 0)
+    stars = np.clip(y.round(), -2, 2).astype(int)
+    model, bias = Ridge().fit(X, stars), clone(SITE).fit(X, stars)
+    weights = debiasing_weights(stars, bias.predict_proba(X))
+    scorer = make_debiased_scorer(FrozenEstimator(bias) if frozen else SITE, scoring="r2", cv=None)
+    assert scorer(model, X, stars) == pytest.approx(model.score(X, stars, weights))

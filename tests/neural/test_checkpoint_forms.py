@@ -82,6 +82,10 @@ def test_a_decoders_trained_head_gets_pairs_as_it_learned_them(bert, pairs, tmp_
     assert_allclose(bert.predict_proba([("ab", "cd")]), expected, atol=1e-5)
 
 
+@pytest.mark.skipif(
+    transformers.__version__.startswith("5.5."),
+    reason="its own Gemma 3 cannot train on text alone, and its Qwen 3.5 does not load this",
+)
 @pytest.mark.parametrize("kind", ["gemma3", "qwen3_5"])
 def test_a_decoder_with_a_nested_configuration_trains(bert, pairs, kind, tmp_path):
     tokenizer = toy_tokenizer()

@@ -6,10 +6,12 @@ import sys
 import numpy as np
 import pytest
 import torch
+import transformers
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 from skorch.callbacks import Callback
 
+from sklearn_drift import DriftTrainer, GroupDROClassifier
 from sklearn_drift.neural.training._weights import norm
 from tests.neural.interrupting import Crash, Steps, crash_at
 from tests.toys import stock_proba, uneven, write_toy_model
@@ -89,3 +91,25 @@ def test_a_gpu_model_loads_where_there_is_none(neural, pairs):
         env=os.environ | {"CUDA_VISIBLE_DEVICES": ""},
     )
     assert_allclose(list(map(float, printed.split())), neural.predict_proba(pairs[0])[0], atol=1e-3)
+
+
+def test_group_dro_with_adapters_trains_what_the_cpu_does(bert, toy_bert_without_dropout, pairs):
+    pytest.importorskip("peft")
+    bert.set_params(model=toy_bert_without_dropout, lora=2, precision="fp32")
+    on_cpu, on_gpu = (
+        GroupDROClassifier(clone(bert).set_params(device=device), step_size=0.5)
+        for device in ("cpu", "cuda")
+    )
+    for clf in (on_cpu, on_gpu):
+        clf.fit(*pairs, attribute=np.arange(90) % 2)
+    assert_allclose(on_gpu.group_weights_, on_cpu.group_weights_, atol=1e-3)
+    assert_allclose(on_gpu.predict_proba(pairs[0]), on_cpu.predict_proba(pairs[0]), atol=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore:Was asked to gather")  # on a machine with several GPUs
+def test_the_trainer_takes_offsets_in_half_precision(toy_bert, tmp_path):
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(toy_bert)
+    rows = [{"input_ids": [2, 5 + n % 9, 3], "label": 0, "offset": [-9.0, 0]} for n in range(64)]
+    half = "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
+    arguments = transformers.TrainingArguments(tmp_path, report_to="none", **{half: True})
+    assert DriftTrainer(model, arguments, train_dataset=rows).train().training_loss > 5

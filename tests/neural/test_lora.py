@@ -203,3 +203,13 @@ def test_an_adapter_whose_base_has_changed_is_noticed(bert, pairs, tmp_path):
     assert identity(bert) not in (None, before)
     with pytest.raises(ValueError, match="does not fit"):
         bert.fit(*pairs)
+
+
+def test_an_adapters_head_takes_its_bases_labels_only_with_a_warning(bert, pairs, tmp_path):
+    base = write_toy_bert(tmp_path / "base", labels=sorted(set(pairs[1])))
+    stock = write_adapter(tmp_path, base, AutoModelForSequenceClassification, "SEQ_CLS")
+    with pytest.warns(UserWarning, match="labels of its base model"):
+        before = bert.set_params(model=tmp_path, max_epochs=0).fit(*pairs).predict_proba(pairs[0])
+    stock.config.id2label = dict(enumerate(sorted(set(pairs[1]), reverse=True)))
+    stock.config.save_pretrained(tmp_path)
+    assert_allclose(bert.fit(*pairs).predict_proba(pairs[0]), before[:, ::-1], atol=1e-6)

@@ -55,8 +55,8 @@ def with_offsets(rows, offsets=OFFSETS):
     return rows.add_column("offset", np.asarray(offsets).tolist())
 
 
-def trained(trainer):
-    trainer.train()
+def trained(trainer, checkpoint=None):
+    trainer.train(checkpoint)
     return torch.cat([weight.detach().flatten() for weight in trainer.model.parameters()])
 
 
@@ -146,19 +146,21 @@ def test_evaluation_adds_offsets_to_the_loss_and_never_to_the_predictions(make, 
     assert_allclose(unlabelled.predictions, plain.predictions[:9], atol=1e-5)
 
 
-def test_it_evaluates_saves_and_resumes_while_training(make, rows, tmp_path):
+def test_it_evaluates_saves_and_resumes_while_training(
+    make, rows, tmp_path, toy_bert_without_dropout
+):
     collator = transformers.DataCollatorWithPadding(toy_tokenizer())
     sets = {"with": with_offsets(rows), "without": rows}
     given = {"processing_class": None, "data_collator": collator, "eval_dataset": sets}
     settings = {"given": given, "save_strategy": "steps", "save_steps": 4, "eval_strategy": "epoch"}
-    trainer = make(DriftTrainer, with_offsets(rows), **settings)
-    expected = trained(trainer)
+    zero, checkpoint = with_offsets(rows, 0 * OFFSETS), str(tmp_path / "checkpoint-4")
+    trainer = make(DriftTrainer, zero, **settings)
+    trainer.train()
     assert {"eval_with_loss", "eval_without_loss"} <= set().union(*trainer.state.log_history)
     assert (tmp_path / "checkpoint-4" / "tokenizer.json").exists()
     assert pickle.loads(pickle.dumps(trainer.data_collator)).padding is True
-    resumed = make(DriftTrainer, with_offsets(rows), **settings)
-    resumed.train(str(tmp_path / "checkpoint-4"))
-    assert_allclose(resumed.model.classifier.bias.detach(), expected[-3:], atol=1e-6)
+    expected = trained(make(Trainer, rows), checkpoint)
+    assert_array_equal(trained(make(DriftTrainer, zero, **settings), checkpoint), expected)
 
 
 def streamed(rows):
@@ -211,3 +213,28 @@ def test_columns_in_another_order_than_the_label_ids_warn(make):
     make(DriftTrainer, with_offsets(rows, by_id)).get_train_dataloader()
     with pytest.warns(UserWarning, match=r"order \[1, 2, 0\]"):
         make(DriftTrainer, with_offsets(rows, by_name)).get_train_dataloader()
+
+
+class Wrapped(torch.nn.Module):
+    """A model of the user's, whose logits come last, and whose loss is as on several GPUs."""
+
+    def __init__(self, model, rounding=torch.float32, weight=None):
+        super().__init__()
+        self.model, self.rounding, self.weight = model, rounding, weight
+
+    def forward(self, input_ids, attention_mask, token_type_ids, labels):
+        logits = self.model(input_ids, attention_mask, token_type_ids).logits.float()
+        log_proba = logits.log_softmax(dim=1).to(self.rounding).float()  # as CUDA's autocast does
+        parts = zip(log_proba.chunk(3), labels.chunk(3), strict=True)
+        loss = torch.stack([torch.nn.functional.nll_loss(*part, self.weight) for part in parts])
+        return {"loss": loss, "doubled": 2 * logits, "logits": logits}
+
+
+def test_the_check_of_a_models_loss_allows_rounding_and_several_gpus_and_no_more(make, rows):
+    rows = with_offsets(rows)
+    trainer = make(DriftTrainer, rows, change=lambda m: Wrapped(m, torch.bfloat16), bf16=True)
+    assert trainer.train().global_step == 6
+    doubled, logits = trainer.predict(rows).predictions
+    assert_array_equal(doubled, 2 * logits)
+    with pytest.raises(ValueError, match="compute_loss_func"):
+        make(DriftTrainer, rows, change=lambda m: Wrapped(m, weight=torch.arange(1.0, 4))).train()

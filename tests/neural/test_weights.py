@@ -23,6 +23,8 @@ class WholeGradient(Callback):
 class Moments(Callback):
     def on_train_end(self, net, **kwargs):
         Moments.rows = len(net.optimizer_.param_groups[0]["params"][0])
+        gradient = net.module_.model.get_input_embeddings().weight.grad
+        Moments.gradient = torch.zeros(1) if gradient is None else gradient.to_dense()
         Moments.saved = net.optimizer_.state_dict()["state"][0]["exp_avg"]
 
 
@@ -46,10 +48,11 @@ def test_the_used_rows_train_as_in_the_whole_table(settings, callbacks, bert, pa
     folder = write_toy_model(tmp_path, "bert", vocab_size=100)
     bert.set_params(model=folder, device="cpu", max_epochs=3, lr=0.003, weight_decay=1, **settings)
     whole = clone(bert).set_params(callbacks=[*callbacks, Moments(), WholeGradient()]).fit(X, y)
-    whole_rows, whole_moments = Moments.rows, Moments.saved
+    whole_rows, whole_moments, whole_gradient = Moments.rows, Moments.saved, Moments.gradient
     bert.set_params(callbacks=[*callbacks, Moments()]).fit(X, y)
     assert Moments.rows < 25 < whole_rows
     assert_allclose(Moments.saved, whole_moments, atol=1e-6)
+    assert_allclose(Moments.gradient, whole_gradient, atol=1e-5)
     tables = [each.net_.module_.model.get_input_embeddings().weight for each in (bert, whole)]
     assert_allclose(tables[0].detach(), tables[1].detach(), atol=1e-5)
     # Adam blows up the rounding noise in the keys' biases, whose true gradient is 0.

@@ -40,7 +40,10 @@ class UsedRows:
             gradient = self.table.grad.coalesce()
             places = torch.searchsorted(self.rows, gradient.indices()[0])
             self.weight.grad.index_copy_(0, places, gradient.values())
-        self.table.grad = None
+            # For a callback that looks after the step. It shares its values, so it is clipped too.
+            self.table.grad = torch.sparse_coo_tensor(
+                self.rows[None], self.weight.grad, self.table.shape, check_invariants=False
+            )
 
     def after_step(self, decay: float) -> None:
         if self.table.requires_grad:
@@ -86,6 +89,7 @@ class LearnedWeights:
     def zero_gradient(self) -> None:
         pieces = self.gradient.zero_().split([weight.numel() for weight in self._stepped])
         for own, stepped, piece in zip(self._own, self._stepped, pieces, strict=True):
+            own.grad = None
             # A callback may have frozen some.
             stepped.grad = piece.view_as(stepped) if own.requires_grad else None
 

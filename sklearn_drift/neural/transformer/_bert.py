@@ -41,7 +41,8 @@ class BertNLI(NeuralClassifier):
     lr : float or "auto", default="auto"
         The peak learning rate. "auto" is 2e-5 for BERT-base and goes with the inverse square root
         of the encoder's size, to 3e-4 for a two-layer BERT. With ``freeze_encoder`` it is 1e-3 for
-        a new head and 1e-4 for a kept one. With ``lora`` it is ten times as high, up to 2e-3.
+        a new head and 1e-4 for a kept one. With ``lora`` it is ten times the rate for full
+        fine-tuning, up to 2e-3.
     batch_size : int, default=32
         Rows in a batch, over all processes together.
     max_length : int, default=128
@@ -290,7 +291,14 @@ class BertNLI(NeuralClassifier):
 
     def _last_layer_inputs(self, X: Any) -> tuple[np.ndarray, bool]:
         """Also return whether that layer has an intercept. A decoder's has none."""
-        return self._outputs(X, hidden=True), output_layer(self.net_.module_.model).bias is not None
+        found = []
+
+        def keeping(X: Any, hidden: bool) -> np.ndarray:
+            found.append(self._outputs(X, hidden=True))
+            return np.zeros((len(found[-1]), len(self.classes_)))
+
+        stand_in(self, _outputs=keeping).predict_proba(X)  # a subclass may change the texts there
+        return np.concatenate(found), output_layer(self.net_.module_.model).bias is not None
 
     def _with_last_layer(self, coef: np.ndarray, intercept: np.ndarray) -> Self:
         module = self.net_.module_.with_output_layer(coef, intercept)

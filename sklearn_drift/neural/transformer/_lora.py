@@ -2,6 +2,7 @@
 
 import copy
 import re
+import warnings
 from dataclasses import asdict, replace
 from numbers import Integral
 from pathlib import Path
@@ -13,7 +14,7 @@ from torch import nn
 from transformers.pytorch_utils import Conv1D
 
 from ..._validation import check_count
-from ._heads import output_layer
+from ._heads import declares_head, head_labels, output_layer
 from ._hub import Checkpoint, load_classifier, load_config, quiet_transformers
 
 _SAVED_PREFIX = "base_model.model."
@@ -104,6 +105,11 @@ class AdapterFolder(Checkpoint):
                 f"The adapter in {folder} cannot be merged: it names no base model, or learns a "
                 "prompt. Use a LoRA adapter whose adapter_config.json has base_model_name_or_path."
             )
+        if self.adapter.revision not in (None, "main"):
+            raise ValueError(
+                f"The adapter in {folder} needs revision {self.adapter.revision} of its base. "
+                "Download that to a folder, and name the folder in adapter_config.json instead."
+            )
         super().__init__(self.adapter.base_model_name_or_path)
 
     def config(self) -> Any:
@@ -115,6 +121,13 @@ class AdapterFolder(Checkpoint):
         if head is not None:
             if len(head) != config.num_labels:
                 config.num_labels = len(head)
+            elif declares_head(config) and not self._has("config.json"):
+                warnings.warn(
+                    f"The adapter in {self.folder} has its own head, which is taken to have the "
+                    f"labels of its base model, {head_labels(config)}. To confirm or change that, "
+                    "save a config.json beside it.",
+                    stacklevel=2,
+                )
             config.architectures = [type(blank).__name__]
         return config
 
