@@ -22,6 +22,7 @@ from typing import Any
 
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 _OUTPUT_SETTINGS = ("memory", "checkpoint_dir")
+_CONSTANTS = ("LOAD_CONST", "LOAD_SMALL_INT")
 _ADDING = ("append", "add", "extend", "write")
 
 
@@ -96,6 +97,8 @@ class _Describer(pickle.Pickler):
     def _class(self, cls: type) -> tuple[Any, ...]:
         members = {}
         for name, member in vars(cls).items():
+            if name.startswith("__annotate"):  # Python 3.14's own, which sees the class's counters
+                continue
             member = getattr(member, "__func__", getattr(member, "fget", member))
             if inspect.isfunction(member) or not (
                 name.startswith(("__", "_abc_")) or hasattr(type(member), "__get__")
@@ -124,7 +127,7 @@ def _names_used(code: CodeType) -> tuple[set[str], set[str]]:
     read, written = set(code.co_names), set()
     for step, following, third in zip(steps, steps[1:], [*steps[2:], steps[-1]], strict=False):
         adds = following.opname.endswith(("ATTR", "METHOD")) and following.argval in _ADDING
-        counts_in_it = following.opname == "LOAD_CONST" and (third.opname, third.arg) == ("COPY", 2)
+        counts_in_it = following.opname in _CONSTANTS and (third.opname, third.arg) == ("COPY", 2)
         stores = step.opname in ("STORE_GLOBAL", "STORE_DEREF", "STORE_ATTR")
         if isinstance(step.argval, str) and (stores or adds or counts_in_it):
             written.add(step.argval)

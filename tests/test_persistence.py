@@ -22,10 +22,14 @@ from sklearn_drift.persistence import FORMAT_VERSION
 from tests.neural.interrupting import crash_at
 from tests.stored import combinations
 from tests.stored.make import NEURAL, fit_all, make_data, outputs_of, resumable
-from tests.toys import TINY_BERT, shortcut_data, write_toy_bert
+from tests.toys import TINY_BERT, shortcut_data, skip_unless_skorch_can_unpickle, write_toy_bert
 
 STORED = Path(__file__).with_name("stored")
 every_version = pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+# From format 2, a run is known by its callbacks' bytecode, which these have from Python 3.11.
+every_resumable_version = pytest.mark.parametrize(
+    "version", range(1, FORMAT_VERSION + 1) if sys.version_info[:2] == (3, 11) else [1]
+)
 DATA = make_data()
 
 
@@ -140,7 +144,7 @@ def test_a_stored_export_still_predicts_the_same(stored):
     assert_allclose(model.predict_proba(stored["pairs"][0][:3]), stored["export"], atol=1e-5)
 
 
-@every_version
+@every_resumable_version
 @pytest.mark.parametrize("name", NEURAL)
 def test_stored_checkpoints_still_resume(stored, name):
     with crash_at(None) as steps:
@@ -150,12 +154,15 @@ def test_stored_checkpoints_still_resume(stored, name):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+@pytest.mark.filterwarnings("ignore:.*If you are loading a serialized model")  # a newer XGBoost
 @every_version
 @pytest.mark.parametrize("name", combinations.models())
 def test_stored_models_of_other_libraries_still_predict_the_same(stored, name):
     kind, expected = json.loads(Path("combinations.json").read_text())["models"][name]
     if not scikit_learn_can_run(name):
         pytest.skip("stored by a newer scikit-learn")
+    if name == "skorch":
+        skip_unless_skorch_can_unpickle()
     X, _, more = combinations.rows_of(stored, kind)
     model = pickle.loads(Path(f"{name}.pkl").read_bytes())
     for each in (model, pickle.loads(pickle.dumps(model))):
@@ -163,7 +170,7 @@ def test_stored_models_of_other_libraries_still_predict_the_same(stored, name):
         assert_array_equal(each.predict(X, **more)[:3], each.classes_[np.argmax(expected, axis=1)])
 
 
-@every_version
+@every_resumable_version
 @pytest.mark.parametrize("name", combinations.RUNS)
 def test_stored_checkpoints_of_every_objective_still_resume(stored, name, version):
     unrecorded = (version, name) == (1, "own-function")

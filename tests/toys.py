@@ -170,3 +170,10 @@ class NeverFitted(ClassifierMixin, BaseEstimator):
 
 # For tests whose main model is a Recorder, or is too small to learn.
 learns_nothing = pytest.mark.filterwarnings("ignore:The main model has added next to nothing")
+
+
+def skip_unless_skorch_can_unpickle():
+    import torch
+
+    if torch.__version__ >= "2.16":
+        pytest.skip("skorch 1.4 cannot load its own nets' pickles under this torch")

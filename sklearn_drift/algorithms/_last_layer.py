@@ -178,9 +178,10 @@ def _is_fitted(main: Any) -> bool:
 
 
 def _l1_logistic(C: float, fit_intercept: bool, seed: int) -> LogisticRegression:
-    model = LogisticRegression(
-        C=C, l1_ratio=1, solver="saga", tol=1e-3, max_iter=2000, fit_intercept=fit_intercept
-    )
-    if model.get_params().get("penalty") == "l2":  # scikit-learn 1.7 needs to be told twice
-        model.set_params(penalty="elasticnet")
-    return model.set_params(random_state=seed)
+    """scikit-learn 1.7, 1.8 and 1.10 each ask for this penalty in another way."""
+    model = LogisticRegression(l1_ratio=1, solver="saga", tol=1e-3, max_iter=2000)
+    known = model.get_params()
+    penalty: dict[str, Any] = {"alpha": 1 / C} if "alpha" in known else {"C": C}
+    if known.get("penalty") == "l2":
+        penalty["penalty"] = "elasticnet"
+    return model.set_params(fit_intercept=fit_intercept, random_state=seed, **penalty)

@@ -172,4 +172,5 @@ def _is_text(features: Any) -> bool:
 
 def _needs_vectorizer(estimator: Any) -> bool:
     takes = input_tags(estimator)
-    return not isinstance(estimator, Pipeline) and takes.sparse and not takes.string
+    reads_text = takes.string and not takes.categorical  # XGBoost's strings are categories
+    return not isinstance(estimator, Pipeline) and takes.sparse and not reads_text

@@ -129,7 +129,7 @@ def _check_entailment(y_true: np.ndarray, y_pred: np.ndarray, entailment: Any) -
 
 def _scores(gold: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
     _, recall, f1, _ = precision_recall_fscore_support(
-        gold, predicted, labels=[True, False], zero_division=np.nan
+        gold, predicted, labels=[True, False], average=None, zero_division=np.nan
     )
     return {
         "accuracy": np.mean(gold == predicted),

@@ -1,5 +1,7 @@
 """For every setting that is accepted, strength=0 is the plain model and strength=1 is not."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -38,6 +40,12 @@ def check(main, X, y, **params):
     assert abs(on.predict_proba(X) - plain).max() > 0.01
 
 
+def random_forest():
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # since XGBoost 3.4
+        return XGBRFClassifier(n_estimators=5, n_jobs=1, random_state=0)
+
+
+@pytest.mark.filterwarnings("ignore:`XGBRFClassifier` is deprecated")
 @pytest.mark.parametrize(
     "main",
     [
@@ -50,7 +58,7 @@ def check(main, X, y, **params):
         extreme(booster="dart", rate_drop=0.3),
         extreme(multi_strategy="multi_output_tree"),
         extreme(max_delta_step=0.5, subsample=0.5, num_parallel_tree=2),
-        XGBRFClassifier(n_estimators=5, n_jobs=1, random_state=0),
+        random_forest(),
     ],
 )
 def test_settings(main, data):

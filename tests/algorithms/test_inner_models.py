@@ -75,7 +75,7 @@ def test_an_outer_pipeline_must_transform_x_val():
     booster = XGBClassifier(n_estimators=9, n_jobs=1, early_stopping_rounds=2)
     clf, raw = sd.ResidualFitClassifier(BIAS, booster), 100 * X + 1000
     with config_context(enable_metadata_routing=True):
-        pipeline = make_pipeline(StandardScaler(), clf)
+        pipeline = make_pipeline(StandardScaler(), clf, transform_input=None)
         with pytest.raises(ValueError, match=r'transform_input=\["X_val"\]'):
             pipeline.fit(raw, y, X_val=raw, y_val=y)
         pipeline.set_params(transform_input=["X_val"]).fit(raw, y, X_val=raw, y_val=y)

@@ -30,7 +30,7 @@ from sklearn_drift import (
     ResidualFitClassifier,
     ReweightClassifier,
 )
-from tests.toys import NeverFitted, learns_nothing, shortcut_data
+from tests.toys import NeverFitted, learns_nothing, shortcut_data, skip_unless_skorch_can_unpickle
 
 pytestmark = learns_nothing
 rare_classes = pytest.mark.parametrize("frequencies", [(0.95, 0.05), (0.8, 0.1, 0.1)])
@@ -71,6 +71,8 @@ def test_strength_zero_is_the_model_alone(name, frequencies):
     alone = clone(main).fit(X, codes(y), **given).predict_proba(X)
     clf = drift(main, strength=0).fit(X, y, weight, X_bias=S)
     assert_allclose(clf.predict_proba(X), alone, atol=1e-5)
+    if isinstance(clf.main_, NeuralNetClassifier):
+        skip_unless_skorch_can_unpickle()
     assert_allclose(pickle.loads(pickle.dumps(clf.main_)).predict_proba(X), alone, atol=1e-5)
     assert_array_equal(clf.predict(X), clf.classes_[alone.argmax(axis=1)])
 
@@ -185,6 +187,7 @@ def test_a_skorch_net_keeps_its_callbacks(tmp_path):
     saver = Checkpoint(monitor=None, dirname=tmp_path, f_pickle="net.pkl")
     net = linear_net(max_epochs=9, callbacks=[EarlyStopping(patience=1, threshold=0.9), saver])
     assert len(drift(net).fit(sliced(X), y, X_bias=S).main_.history) == 2
+    skip_unless_skorch_can_unpickle()
     assert type(pickle.loads((tmp_path / "net.pkl").read_bytes())) is NeuralNetClassifier
 
 

@@ -189,7 +189,7 @@ def test_offsets_and_weights_reach_the_end_of_a_pipeline(routing):
         bias=make_pipeline(StandardScaler(), LogisticRegression()),
         main=make_pipeline(StandardScaler(), make_pipeline(StandardScaler(), Recorder())),
     ).fit(X, y, WEIGHT, X_bias=S, pipeline__recorder__note="hello")
-    last, scaled = clf.main_[-1][-1], StandardScaler().fit_transform(S)
+    last, scaled = clf.main_[-1][-1], clf.bias_[0].transform(S)
     assert last.offset_.shape == (len(y), 3)
     assert last.note_ == "hello"
     assert_array_equal(last.weight_, WEIGHT)
