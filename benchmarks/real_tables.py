@@ -107,9 +107,9 @@ def thickness(study: Study, main: str, split: int) -> Task:
 
 def _within_sites(model: Any, X: pd.DataFrame, y: np.ndarray) -> float:
     """R2 of each age, and each prediction, less the mean of its site."""
-    both = pd.DataFrame({"true": y, "predicted": model.predict(X)})
-    centred = both - both.groupby(X["site"].to_numpy()).transform("mean")
-    return r2_score(centred["true"], centred["predicted"])
+    sites = pd.factorize(X["site"])[0]
+    sizes = np.bincount(sites)
+    return r2_score(*(v - (np.bincount(sites, v) / sizes)[sites] for v in (y, model.predict(X))))
 
 
 def _without_sex(X: pd.DataFrame) -> pd.DataFrame:

@@ -87,7 +87,7 @@ class DriftTrainer(Trainer):
             loss, outputs, labels = super().prediction_step(model, rest, *args, **kwargs)
         if seen and outputs is not None:
             plain, shifted = seen[-1]
-            parts = outputs if isinstance(outputs, tuple) else (outputs,)
+            parts: tuple[Any, ...] = outputs if isinstance(outputs, tuple) else (outputs,)
             parts = tuple(plain if torch.is_tensor(p) and p.equal(shifted) else p for p in parts)
             outputs = parts if isinstance(outputs, tuple) else parts[0]
         return loss, outputs, labels

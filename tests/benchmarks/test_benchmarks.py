@@ -157,3 +157,21 @@ def test_false_positives_are_compared_at_an_equal_overall_rate():
         for measure in ("gap", "rate")
     }
     assert score == pytest.approx({"gap": -2 / 5, "rate": -0.1})
+
+
+def test_the_readmes_speeds_are_those_of_the_saved_runs():
+    readme = " ".join((RESULTS.parents[1] / "README.md").read_text(encoding="utf-8").split())
+    peer = pd.read_csv(RESULTS / "speed/cpu/table.csv").query("contender == 'trainer-grouped'")
+    for verb, ratios in {"train": peer["fit / ours"], "predict": peer["predict / ours"]}.items():
+        assert f"{verb} {ratios.min():.1f} to {ratios.max():.1f} times as fast" in readme
+
+
+def test_speed_runs_that_recorded_no_precision_still_make_their_table(tmp_path):
+    runs = shutil.copytree(RESULTS / "speed/cpu/runs", tmp_path / "speed/cpu/runs")
+    for path in runs.iterdir():
+        record = json.loads(path.read_text())
+        del record["figures"]["precision"]
+        path.write_text(json.dumps(record))
+    main(["speed", "--output", str(tmp_path), "--report"])
+    expected = pd.read_csv(RESULTS / "speed/cpu/table.csv").drop(columns="precision")
+    pd.testing.assert_frame_equal(pd.read_csv(runs.parent / "table.csv"), expected)
