@@ -136,6 +136,10 @@ class ReweightRegressor(RegressorMixin, HoldsMain):
         check_is_fitted(self)
         return self.main_.predict(in_order(X, self._columns)) if n_rows(X) else np.empty(0)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return R². On data that holds the shortcut, this rewards leaning on it."""
+        return super().score(X, y, sample_weight)
+
     def _checked_main(self, seed: int | None) -> Adapter:
         check_number(self.gamma, "gamma", 0)
         if self.max_weight != np.inf:

@@ -21,7 +21,8 @@ RESULTS = Path(__file__).parents[2] / "benchmarks" / "results"
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_smoke_saves_every_run_and_a_rerun_skips_them(name, tmp_path, capsys):
+def test_smoke_saves_every_run_and_a_rerun_skips_them(name, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("sklearn_drift.inspection._intervals.N_RESAMPLES", 20)
     arguments = [name, "--preset", "smoke", "--output", str(tmp_path)]
     main(arguments)
     folder = tmp_path / name / "smoke"
