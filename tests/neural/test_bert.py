@@ -166,7 +166,9 @@ ARCHITECTURES = {
     "roberta": SMALL | {"intermediate_size": 16},
     "gpt2": SMALL,
     "xlnet": {"d_model": 16, "n_layer": 1, "n_head": 2, "d_inner": 16},
-    "modernbert": SMALL | {"intermediate_size": 16, "classifier_pooling": "mean"},
+    # Two layers, since transformers 5.5 needs one of each kind of attention.
+    "modernbert": SMALL
+    | {"intermediate_size": 16, "classifier_pooling": "mean", "num_hidden_layers": 2},
     "bart": {"d_model": 16, "encoder_layers": 1, "decoder_layers": 1, "decoder_start_token_id": 3},
 }
 
