@@ -216,6 +216,11 @@ def check_number(
     check_scalar(value, name, Real, min_val=low, max_val=high, include_boundaries=closed)
 
 
+def check_max_weight(max_weight: float) -> None:
+    if max_weight != np.inf:
+        check_number(max_weight, "max_weight", 1)
+
+
 def check_count(value: Any, name: str, low: int = 1) -> None:
     """Refuse a setting that is not an integer of at least ``low``."""
     check_scalar(value, name, Integral, min_val=low, include_boundaries="left")

@@ -5,7 +5,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin, is_classifier
-from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -13,7 +12,15 @@ from .._base import all_or_nothing
 from .._inner import Adapter, Request
 from .._rows import Rows
 from .._scores import BiasOffsets, check_target, fit_bias, if_of_use, inverse_ratios, quantile_bins
-from .._validation import check_number, check_weights, column_names, draw_seed, in_order, n_rows
+from .._validation import (
+    check_max_weight,
+    check_number,
+    check_weights,
+    column_names,
+    draw_seed,
+    in_order,
+    n_rows,
+)
 from ._main_model import HoldsMain
 
 
@@ -142,9 +149,13 @@ class ReweightRegressor(RegressorMixin, HoldsMain):
 
     def _checked_main(self, seed: int | None) -> Adapter:
         check_number(self.gamma, "gamma", 0)
-        if self.max_weight != np.inf:
-            check_number(self.max_weight, "max_weight", 1)
-        main = Adapter.of(HistGradientBoostingRegressor() if self.main is None else self.main)
+        check_max_weight(self.max_weight)
+        model = self.main
+        if model is None:
+            from sklearn.ensemble import HistGradientBoostingRegressor  # slow to import
+
+            model = HistGradientBoostingRegressor()
+        main = Adapter.of(model)
         if not main.last.trains:
             raise ValueError("The main model is frozen, so nothing would be trained.")
         if hasattr(main.last.model, "__sklearn_tags__") and is_classifier(main.last.model):

@@ -36,13 +36,14 @@ from .._scores import (
 from .._validation import (
     check_count,
     check_labels,
+    check_max_weight,
     check_weights,
     draw_seed,
     n_rows,
     warn_of_unknown_labels,
 )
 from ..exceptions import BiasModelWarning
-from ._weights import check_max_weight, weigh_rows
+from ._weights import weigh_rows
 
 _ROUTE_X_BIAS = (
     " A search hands X_bias to its scorer only with "

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._rows import Rows
 from .._scores import check_bias_proba, inverse_ratios
-from .._validation import check_number
+from .._validation import check_max_weight
 
 
 def debiasing_weights(
@@ -50,11 +50,6 @@ def debiasing_weights(
     check_max_weight(max_weight)
     y, proba, labels = check_bias_proba(y, bias_proba, labels)
     return weigh_rows(Rows(None, y), proba, labels, keep_prior, max_weight)
-
-
-def check_max_weight(max_weight: float) -> None:
-    if max_weight != np.inf:
-        check_number(max_weight, "max_weight", 1)
 
 
 def weigh_rows(

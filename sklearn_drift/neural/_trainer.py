@@ -70,20 +70,17 @@ class DriftTrainer(Trainer):
         """Take the Trainer's step, on logits that have their offsets."""
         if "offset" not in inputs:
             raise ValueError(_NO_OFFSETS)
-        with _offsets_added(model, inputs, self.accelerator.mixed_precision != "no") as (rest, _):
+        with _offsets_added(model, inputs, self.accelerator) as (rest, _):
             return super().training_step(model, rest, *args, **kwargs)
 
     def compute_loss(self, model: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
         """Return the Trainer's loss, with the offsets if ``inputs`` still has them."""
-        with _offsets_added(model, inputs, self.accelerator.mixed_precision != "no") as (rest, _):
+        with _offsets_added(model, inputs, self.accelerator) as (rest, _):
             return super().compute_loss(model, rest, *args, **kwargs)
 
     def prediction_step(self, model: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
         """Return the loss with the offsets, the logits without them, and the labels."""
-        with _offsets_added(model, inputs, self.accelerator.mixed_precision != "no") as (
-            rest,
-            seen,
-        ):
+        with _offsets_added(model, inputs, self.accelerator) as (rest, seen):
             loss, outputs, labels = super().prediction_step(model, rest, *args, **kwargs)
         if seen and outputs is not None:
             plain, shifted = seen[-1]
@@ -99,9 +96,7 @@ class DriftTrainer(Trainer):
 
 
 @contextmanager
-def _offsets_added(
-    model: Any, inputs: Any, mixed_precision: bool
-) -> Iterator[tuple[Any, list[Any]]]:
+def _offsets_added(model: Any, inputs: Any, accelerator: Any) -> Iterator[tuple[Any, list[Any]]]:
     """Yield the other inputs, and a list that collects the logits without offsets and with them.
 
     Changing what the model returns leaves the rest of the loss, and its scaling for gradient
@@ -125,7 +120,8 @@ def _offsets_added(
         if outputs.get("loss") is not None:
             labels = kwargs.get("labels")
             # CUDA's autocast rounds the log-probabilities, though the loss comes back in fp32.
-            coarsest = torch.bfloat16 if mixed_precision else outputs["loss"].dtype
+            is_mixed = accelerator.mixed_precision != "no"
+            coarsest = torch.bfloat16 if is_mixed else outputs["loss"].dtype
             if not _is_cross_entropy(outputs["loss"], logits, labels, coarsest):
                 raise ValueError(_OTHER_LOSS)
             shifted["loss"] = _cross_entropy(shifted["logits"], labels)

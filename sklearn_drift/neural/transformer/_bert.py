@@ -197,14 +197,15 @@ class BertNLI(NeuralClassifier):
                 f"model must be a Hub name or a folder, not a {type(self.model).__name__}. Write a "
                 "model of your own to a folder first, with its tokenizer, using save_pretrained."
             )
-        config = self._source().config()
+        source = self._source()
+        config = source.config()
         if self.label_map is not None and not declares_head(config):
             raise ValueError(f"label_map has nothing to map to: {self.model} has no trained head.")
         kept = match_labels(config, classes, self.label_map) if declares_head(config) else None
         if declares_head(config) and kept is None and self.max_epochs == 0:
             mismatch = self._mismatch(config, classes)
             raise ValueError(f"{mismatch} With max_epochs=0 no new head is trained: raise it.")
-        return config, self._source().tokenizer(config), kept
+        return config, source.tokenizer(config), kept
 
     def _source(self) -> Checkpoint:
         name = os.path.expanduser(self.model)

@@ -116,7 +116,8 @@ class AdapterFolder(Checkpoint):
         config = load_config(self.folder if self._has("config.json") else self.name)
         with torch.device("meta"), quiet_transformers():
             blank = transformers.AutoModelForSequenceClassification.from_config(config)
-        last = next(name for name, each in blank.named_modules() if each is output_layer(blank))
+        layer = output_layer(blank)
+        last = next(name for name, each in blank.named_modules() if each is layer)
         head = self._saved().get(f"{last}.weight")
         if head is not None:
             if len(head) != config.num_labels:
