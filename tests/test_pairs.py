@@ -68,7 +68,7 @@ def test_every_form_of_single_texts_reads_the_same(X):
         ([("a", "b"), "ab"], "Row 1 of X is not of the same form"),
         ([("a", "b", "c")], "3 values each"),
         ([("a", "x" * 1_000_001)], "1,000,001 characters"),
-        (pd.DataFrame({"q": ["a"], "a": ["b"]}), "rename.*'q': 'premise', 'a': 'hypothesis'"),
+        (pd.DataFrame({"q": ["a"], "a": ["b"]}), r"columns \['q', 'a'\] .*premise/hypothesis"),
         (pd.DataFrame({"text": ["a"], "hypothesis": ["b"]}), "Cannot tell which"),
         (pd.DataFrame([["a", "b", "c"]], columns=["premise", "Premise", "hypothesis"]), "several"),
     ],
@@ -77,6 +77,15 @@ def test_every_form_of_single_texts_reads_the_same(X):
 def test_what_is_not_pairs_is_refused_with_the_cause(X, message):
     with pytest.raises(ValueError, match=message):
         as_pairs(X, "A model")
+
+
+@pytest.mark.parametrize(
+    "names", [["sentence", "label"], ["label", "input_ids"], ["idx", "review"]]
+)
+def test_the_remedy_does_not_guess_which_column_is_a_text(names):
+    with pytest.raises(ValueError, match=r"named 'text'\. Rename") as info:
+        as_texts(pd.DataFrame([["a", "b"]], columns=names))
+    assert [str(info.value).count(repr(name)) for name in names] == [1, 1]  # only in the list
 
 
 def test_transformers_own_form_of_a_pair_is_a_pair():

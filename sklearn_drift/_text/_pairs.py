@@ -72,12 +72,11 @@ def text_columns(names: Sequence[Any]) -> list[Any]:
     unnamed = all(isinstance(name, Integral) for name in names)
     if len(names) == 1 or (unnamed and len(names) == 2):
         return list(names)
-    first, second = [*names, "a", "b"][:2]
     known = ", ".join("/".join(pair) for pair in PAIR_COLUMNS)
     raise ValueError(
         f"Cannot tell which of the columns {list(names)} hold the text. Pairs are found by name "
-        f"({known}), and single texts in a column named 'text'. Rename yours, as in "
-        f"X.rename(columns={{{first!r}: 'premise', {second!r}: 'hypothesis'}})."
+        f"({known}), and single texts in a column named 'text'. Rename the columns that hold "
+        "yours. Token ids are not read, so a tokenized data set must keep its text."
     )
 
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -22,11 +23,8 @@ def read_parquet(table: Table) -> None:
         parquet = pq.ParquetFile(file)
         groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
         table.source.check_size(sum(group.total_byte_size for group in groups))
-        _read(
-            table,
-            parquet.schema_arrow,
-            lambda: parquet.iter_batches(_BATCH_ROWS, use_threads=False),
-        )
+        batches = partial(parquet.iter_batches, _BATCH_ROWS, use_threads=False)
+        _read(table, parquet.schema_arrow, batches)
 
 
 def read_arrow(table: Table) -> None:
@@ -51,9 +49,7 @@ def _opened(source: Source, kind: str) -> Iterator[pa.NativeFile]:
         try:
             yield file
         except (pa.ArrowException, OSError, UnicodeError) as error:
-            raise source.error(
-                None, f"it is cut short, damaged or not {kind} ({error})."
-            ) from error
+            raise source.damaged(kind, error) from error
 
 
 def _read(table: Table, schema: pa.Schema, batches: Callable[[], Iterable[pa.RecordBatch]]) -> None:

@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from .._text import PAIR_COLUMNS
 from ._source import Source
 
@@ -24,6 +26,7 @@ _USUAL_NAMES: dict[tuple[str, ...], list[Any]] = {
 }
 _LABEL_COLUMNS = ("gold_label", "label", "labels")
 _PARSE_TREE = re.compile(r"sentence[12](binary)?parse")
+_UNNAMED = re.compile(r"(unnamed:\d+)?")  # pandas saves a missing name as "Unnamed: 2"
 _SPELLINGS = {
     name.lower(): name
     for name in ("captionID", "genre", "heuristic", "pairID", "promptID", "subcase", "template")
@@ -42,6 +45,7 @@ class Columns:
     names: Sequence[str]
     positions: dict[str, int]  # of each column that is kept, by its name in the result
     parse_trees: list[int]
+    unnamed: list[int]  # but for those before the first name, which are an index
     texts: tuple[str, ...]  # PAIR or SINGLE
 
     @property
@@ -50,16 +54,23 @@ class Columns:
         return {role: self.positions[role] for role in roles if role in self.positions}
 
 
-@dataclass(frozen=True)
+@dataclass
 class ColumnFinder:
     """The names that the user gave; None stands for the usual ones."""
 
     texts: Mapping[str, str | None]  # by the names in PAIR or SINGLE
     label: str | None
+    names: Sequence[str] | None  # of all the columns, if the file has no header
 
-    @property
-    def roles(self) -> tuple[str, ...]:
-        return *self.texts, "label"
+    def __post_init__(self) -> None:
+        self.roles = *self.texts, "label"
+        for name, value in {**self.texts, "label": self.label}.items():
+            if value is not None and not (isinstance(value, str) and fold(value)):
+                raise ValueError(f"{name} must be the name of a column, not {value!r}.")
+        if self.names is not None:
+            if np.ndim(self.names) != 1 or not all(isinstance(name, str) for name in self.names):
+                raise ValueError(f"names must be a list of column names, not {self.names!r}.")
+            self.names = list(self.names)
 
     def is_header(self, names: Sequence[str]) -> bool:
         return _first_held(self._sought(), names[:MAX_COLUMNS]) is not None
@@ -96,17 +107,16 @@ class ColumnFinder:
                 copies[stem] += 1
                 name = f"{stem}.{copies[stem]}"
             positions[name] = at
-        return Columns(names, positions, parse_trees, tuple(self.texts))
+        named = {at for at, name in enumerate(folded) if not _UNNAMED.fullmatch(name)} | settled
+        unnamed = [at for at in range(min(named), len(names)) if at not in named]
+        return Columns(names, positions, parse_trees, unnamed, tuple(self.texts))
 
     def not_found(self, place: str) -> str:
         """The message for a file in which ``place`` does not name the texts."""
         sought = ", ".join(dict.fromkeys("/".join(names) for names in self._sought()))
-        remedy = (
-            "load_nli(path, premise='text_a', hypothesis='text_b', label='answer'). For single "
-            "texts, use load_texts."
-            if len(self.texts) == 2
-            else "load_texts(path, text='review', label='answer'). For pairs, use load_nli."
-        )
+        remedy = "load_texts(path, text='review', label='answer'). For pairs, use load_nli."
+        if len(self.texts) == 2:
+            remedy = "premise='a', hypothesis='b', label='c'. For single texts, use load_texts."
         missing = " and ".join(self.texts)
         return f"found no {missing} ({sought}) in {place}. Name yours, as in {remedy}"
 

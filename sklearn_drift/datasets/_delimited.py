@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from .._text import MAX_CHARACTERS
-from ._grid import MAX_TITLE_LINES, Header, read_grid
+from ._grid import MAX_TITLE_LINES, NO_HEADER, Header, read_grid
 from ._quoting import tsv_is_quoted
 from ._source import Source
 from ._table import Table
@@ -45,6 +45,14 @@ def _find_header(table: Table, lines: Iterable[str]) -> tuple[Header, dict[str, 
     titles: list[str] = []
     # A header of one column shows no separator, so the suffix's own is tried first.
     delimiters = "," * (table.source.suffix == ".csv") + _DELIMITERS
+    if table.finder.names is not None:
+        # The separator is a tab, or else the first that gives the first row a cell for each name.
+        header = Header(table, 0, table.finder.names)
+        with closing(table.source.lines()) as again:
+            first = next(filter(str.strip, again), "")
+        fitting = (d for d in delimiters if len(_split(first, delimiter=d)) == header.width)
+        tabbed = header.width > 1 and "\t" in first
+        return header, {"delimiter": "\t" if tabbed else next(fitting, delimiters[0])}, titles
     for text in islice(lines, MAX_TITLE_LINES + 1):
         for delimiter in delimiters:
             # Typed files put a space after each comma, and it is no part of the text.
@@ -59,8 +67,7 @@ def _find_header(table: Table, lines: Iterable[str]) -> tuple[Header, dict[str, 
             raise table.source.error(line, "this is JSON. Rename the file to end in .jsonl.")
         if text.strip():
             cause = table.finder.not_found(f"{text.strip()!r:.200} or the lines after it")
-            hint = "The file needs a header, and encoding= if it is not UTF-8."
-            raise table.source.error(line, f"{cause} {hint}")
+            raise table.source.error(line, f"{cause} {NO_HEADER} If not UTF-8, pass encoding=.")
     raise table.source.error(None, "it is empty.")
 
 

@@ -10,13 +10,16 @@ from dataclasses import dataclass
 from http.client import HTTPException
 from pathlib import Path
 from urllib.error import HTTPError
+from urllib.request import urlopen
 from zipfile import BadZipFile, ZipFile
 
-from sklearn.datasets import fetch_file, get_data_home
+from sklearn.datasets import get_data_home
 
 from .._staging import staged
 from .._validation import check_count, check_number
 from ._source import MAX_BYTES
+
+_TIMEOUT = 60  # seconds of silence from the server, not of the whole download
 
 
 @dataclass(frozen=True)
@@ -46,19 +49,25 @@ class Cache:
         by_hand = f"Download {url} on a machine that can reach it, and save it as {path}"
         if not self.download_if_missing:
             raise OSError(f"The data is not cached, and download_if_missing is False. {by_hand}")
-        retries_left = self.n_retries
-        while True:
+        for retries_left in reversed(range(self.n_retries + 1)):
             try:
                 with staged(path.parent) as staging:
-                    fetch_file(url, staging, path.name, n_retries=0)
+                    _download(url, staging / path.name)
                     verify(staging / path.name)
-                return path
+                break
             except (OSError, HTTPException, ValueError) as error:
                 if _is_final(error) or not retries_left:
                     raise OSError(f"The download failed: {error}\n{by_hand}") from error
                 warnings.warn(f"Retrying the download of {url}: {error}", stacklevel=3)
-            retries_left -= 1
             time.sleep(self.delay)
+        return path
+
+
+def _download(url: str, path: Path) -> None:
+    with urlopen(url, timeout=_TIMEOUT) as response, path.open("wb") as file:
+        shutil.copyfileobj(response, file)
+        if file.tell() < int(response.headers.get("Content-Length", 0)):
+            raise OSError(f"it is incomplete, and ends after {file.tell():,} bytes.")
 
 
 def extract(archive: Path, member: str, path: Path) -> None:
@@ -79,7 +88,6 @@ def extract(archive: Path, member: str, path: Path) -> None:
 
 def _is_final(error: Exception) -> bool:
     """Whether the server refused in a way that trying again will not change."""
-    if not isinstance(error, HTTPError):
-        return False
-    error.close()
-    return error.code < 500 and error.code not in (408, 429)
+    if isinstance(error, HTTPError):
+        error.close()
+    return isinstance(error, HTTPError) and error.code < 500 and error.code not in (408, 429)

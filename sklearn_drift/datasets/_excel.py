@@ -9,7 +9,7 @@ from typing import Any
 from xml.etree import ElementTree
 from zipfile import BadZipFile, ZipFile
 
-from ._grid import MAX_TITLE_LINES, Header, read_grid
+from ._grid import MAX_TITLE_LINES, NO_HEADER, Header, read_grid
 from ._source import Source
 from ._table import Table
 
@@ -36,13 +36,12 @@ def read_excel(table: Table, sheet_name: str | None) -> None:
             with closing(load_workbook(file, read_only=True, data_only=True)) as workbook:
                 sheet, header = _choose_sheet(table, workbook.worksheets, sheet_name)
                 _check_for_false_blanks(source, archive, sheet.title, header)
-                rows = _rows(source, sheet, header)
+                rows = _rows(table, sheet, header)
                 read_grid(table, header, list(islice(rows, header.line))[:-1], rows)
         except (ValueError, *_DAMAGE) as error:
             if str(error).startswith(str(source.path)):  # one of ours, which names its cause
                 raise
-            cause = f"it is cut short, damaged, encrypted or not an .xlsx workbook ({error})."
-            raise source.error(None, cause) from error
+            raise source.damaged("an unencrypted .xlsx workbook", error) from error
 
 
 def _check_size(source: Source, archive: ZipFile) -> None:
@@ -66,35 +65,40 @@ def _choose_sheet(table: Table, sheets: list[Any], name: str | None) -> tuple[An
         sheet.reset_dimensions()  # some programs store a wrong size, which would hide rows
         for line, values in enumerate(islice(sheet.values, MAX_TITLE_LINES + 1), 1):
             names = ["" if value is None else str(value) for value in values]
+            if table.finder.names is not None and any(names):
+                found.append((sheet, Header(table, 0, table.finder.names)))
+                break
             if table.finder.is_header(names):
                 while not names[-1]:
                     names.pop()
                 found.append((sheet, Header(table, line, names)))
                 break
     if not found:
-        titles = [sheet.title for sheet in candidates]
-        raise table.source.error(None, table.finder.not_found(f"a header on the sheets {titles}"))
+        cause = table.finder.not_found(f"a header on the sheets {[s.title for s in candidates]}")
+        raise table.source.error(None, f"{cause} {NO_HEADER}")
     if len(found) > 1:
         titles = [sheet.title for sheet, _ in found]
-        cause = f"the sheets {titles} all hold pairs. Choose one, as in sheet={titles[0]!r}."
+        cause = f"the sheets {titles} all hold data. Choose one, as in sheet={titles[0]!r}."
         raise table.source.error(None, cause)
     return found[0]
 
 
-def _rows(source: Source, sheet: Any, header: Header) -> Iterator[tuple[int, list[str]]]:
-    roles = {position: role for role, position in header.columns.roles.items()}
-    for line, cells in enumerate(sheet.iter_rows(max_col=header.width), 1):
+def _rows(table: Table, sheet: Any, header: Header) -> Iterator[tuple[int, list[str]]]:
+    source, roles = table.source, header.columns.roles
+    for line, cells in enumerate(sheet.iter_rows(), 1):
         if line > _EXCEL_ROWS:
             raise source.error(line, f"a sheet cannot have more than {_EXCEL_ROWS:,} rows.")
         row = [_text(cell.value) for cell in cells]
-        for position, role in roles.items() if line > header.line else ():
-            if not _reads_as_shown(cells[position], role):
+        if line > header.line and "".join(row[header.width :]).strip():
+            table.stray_lines.append(line)
+        for role, position in roles.items() if line > header.line else ():
+            if position < len(cells) and not _reads_as_shown(cells[position], role):
                 raise source.error(
                     line,
                     f"the {role} in {cells[position].coordinate} is stored as a date, a formatted "
                     f"number or an error ({row[position]}). Format the cell as text and retype it.",
                 )
-        yield line, row
+        yield line, header.align(row[: header.width])
 
 
 def _text(value: Any) -> str:
@@ -132,8 +136,7 @@ def _check_for_false_blanks(source: Source, archive: ZipFile, title: str, header
 
 
 def _is_uncalculated(cell: ElementTree.Element) -> bool:
-    parts = {part.tag.rpartition("}")[2]: part.text for part in cell}
-    return "f" in parts and not parts.get("v") and cell.get("t") != "str"
+    return cell.find("{*}f") is not None and not cell.findtext("{*}v") and cell.get("t") != "str"
 
 
 def _sheet_member(archive: ZipFile, title: str) -> str:

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,24 +10,22 @@ from ._download import Cache, extract
 from ._load import load_nli
 
 _SNLI_URL = (
-    "https://huggingface.co/datasets/stanfordnlp/snli/resolve/main/"
-    "plain_text/{split}-00000-of-00001.parquet"
+    "https://huggingface.co/datasets/stanfordnlp/snli/resolve/"
+    "cdb5c3d5eed6ead6e5a341c8e56e669bb666725b/plain_text"
 )
 _SNLI_LABELS = ("entailment", "neutral", "contradiction")
 _MNLI_URL = "https://cims.nyu.edu/~sbowman/multinli/multinli_1.0.zip"
 _MNLI_MD5 = "0f70aaf66293b3c088a864891db51353"
-_HANS_URL = "https://raw.githubusercontent.com/tommccoy1/hans/master/heuristics_evaluation_set.txt"
+_HANS_URL = (
+    "https://raw.githubusercontent.com/tommccoy1/hans/"
+    "7299f6f657089ce06a0f98e7e81f8d0f5b7741ce/heuristics_evaluation_set.txt"
+)
 _HANS_SHA256 = "c55b62feef9913070e88f38938dc2492018c945ac81f70139346472494124e79"
 
 # The authors say "dev" and Hugging Face "validation"; each maps to the name in the files.
 _SNLI_SPLITS = {"train": "train", "dev": "validation", "validation": "validation", "test": "test"}
-_MNLI_SPLITS = {
-    "train": "train",
-    "dev_matched": "dev_matched",
-    "dev_mismatched": "dev_mismatched",
-    "validation_matched": "dev_matched",
-    "validation_mismatched": "dev_mismatched",
-}
+_MNLI_SPLITS = {name: name for name in ("train", "dev_matched", "dev_mismatched")}
+_MNLI_SPLITS |= {"validation_matched": "dev_matched", "validation_mismatched": "dev_mismatched"}
 
 
 def fetch_snli(
@@ -67,11 +65,9 @@ def fetch_snli(
     >>> from sklearn_drift.datasets import fetch_snli
     >>> X, y = fetch_snli("dev", return_X_y=True)  # doctest: +SKIP
     """
-    split = _file_split(split, _SNLI_SPLITS)
+    name = f"{_file_split(split, _SNLI_SPLITS)}-00000-of-00001.parquet"
     cache = Cache(data_home, download_if_missing, n_retries, delay)
-    path = cache.fetch(
-        _SNLI_URL.format(split=split), f"snli/{split}-00000-of-00001.parquet", verify=load_nli
-    )
+    path = cache.fetch(f"{_SNLI_URL}/{name}", f"snli/{name}", verify=load_nli)
     return _load_cached(path, label_names=_SNLI_LABELS, return_X_y=return_X_y)
 
 
@@ -108,8 +104,10 @@ def fetch_mnli(
     cache = Cache(data_home, download_if_missing, n_retries, delay)
     path = cache.path(f"mnli/{name}")
     if not path.exists():
-        archive = cache.fetch(_MNLI_URL, "mnli/multinli_1.0.zip", _checksum_check("MD5", _MNLI_MD5))
-        extract(archive, f"multinli_1.0/{name}", path)
+        verify = partial(_check_digest, "MD5", _MNLI_MD5)
+        extract(
+            cache.fetch(_MNLI_URL, "mnli/multinli_1.0.zip", verify), f"multinli_1.0/{name}", path
+        )
     return _load_cached(path, return_X_y=return_X_y)
 
 
@@ -140,7 +138,7 @@ def fetch_hans(
     >>> heuristics = fetch_hans().frame["heuristic"]  # doctest: +SKIP
     """
     cache = Cache(data_home, download_if_missing, n_retries, delay)
-    verify = _checksum_check("SHA256", _HANS_SHA256)
+    verify = partial(_check_digest, "SHA256", _HANS_SHA256)
     path = cache.fetch(_HANS_URL, "hans/heuristics_evaluation_set.txt", verify)
     return _load_cached(path, return_X_y=return_X_y)
 
@@ -151,15 +149,11 @@ def _file_split(split: str, splits: dict[str, str]) -> str:
     return splits[split]
 
 
-def _checksum_check(algorithm: str, expected: str) -> Callable[[Path], None]:
-    def verify(path: Path) -> None:
-        fresh = hashlib.new(algorithm, usedforsecurity=False)
-        with path.open("rb") as file:
-            digest = hashlib.file_digest(file, fresh.copy)
-        if digest.hexdigest() != expected:
-            raise ValueError(f"its {algorithm} checksum is {digest.hexdigest()}, not {expected}.")
-
-    return verify
+def _check_digest(algorithm: str, expected: str, path: Path) -> None:
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, hashlib.new(algorithm, usedforsecurity=False).copy)
+    if digest.hexdigest() != expected:
+        raise ValueError(f"its {algorithm} checksum is {digest.hexdigest()}, not {expected}.")
 
 
 def _load_cached(path: Path, **options: Any) -> Any:

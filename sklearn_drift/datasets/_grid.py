@@ -7,17 +7,18 @@ from ._columns import Columns, fold
 from ._table import Table
 
 MAX_TITLE_LINES = 1_000
+NO_HEADER = "If the file has no header, name all its columns with names=[...]."
 
 _ANNOTATOR = re.compile(r"label[1-5]")
 _TOTAL = re.compile(r"(grand |sub)?totals?:?", re.IGNORECASE)
 
 
 class Header:
-    """A header row, and the widths that the rows under it may have."""
+    """A header row, and the widths that the rows under it may have. Line 0 is ``names=``."""
 
     def __init__(self, table: Table, line: int, names: Sequence[str]):
         self.line = line
-        self.columns: Columns = table.finder.find(names, table.source, line)
+        self.columns: Columns = table.finder.find(names, table.source, line or None)
         self._folded = [fold(name) for name in names]
         self.width = self._narrowest = self._widest = len(names)
         # The official files leave out the annotators that a pair did not have.
@@ -41,10 +42,6 @@ class Header:
         return all(fold(cell) == name for cell, name in zip(row, self._folded, strict=True))
 
 
-def is_blank(row: Sequence[str]) -> bool:
-    return not any(cell.strip() for cell in row)
-
-
 def read_grid(
     table: Table,
     header: Header,
@@ -53,12 +50,14 @@ def read_grid(
 ) -> None:
     """Add the numbered rows ``below`` the header to ``table``, and count all the others."""
     for line, row in below:
-        if is_blank(row):
+        if not any(cell.strip() for cell in row):
             table.n_skipped += 1
         elif not header.fits(len(row)):
             raise table.source.error(line, _misfit(len(row), header))
         elif header.is_repeated_in(row := header.align(row)):
             table.n_skipped += 1
+        elif line == 1 and table.finder.is_header(row):
+            raise table.source.error(line, "this is a header, so leave out names=.")
         elif row == ["```"]:  # in a file of one column, it would pass for a text
             raise table.source.error(line, "this is the end of a Markdown code block. Delete it.")
         elif _is_total(row, header, table):
@@ -90,9 +89,10 @@ def _is_total(row: list[str], header: Header, table: Table) -> bool:
 
 
 def _misfit(n_cells: int, header: Header) -> str:
-    hint = (
-        "A text that holds the separator must be in quotes, and every column needs a name."
-        if n_cells > header.width
-        else "A cell may be missing, or a text broken over two lines without quotes."
-    )
-    return f"the row has {n_cells} cells, and the header has {header.width}. {hint}"
+    hint = "A cell may be missing, or a text broken over two lines without quotes."
+    if n_cells > header.width:
+        hint = "A text that holds the separator must be in quotes, and every column needs a name."
+    if header.line > 1:
+        hint += f" Line {header.line} was taken for the header. {NO_HEADER}"
+    named_by = "the header" if header.line else "names="
+    return f"the row has {n_cells} cells, and {named_by} has {header.width}. {hint}"

@@ -1,10 +1,10 @@
 """The public readers, which hand a file to the code for its format."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from .._validation import check_number
 from ._arrow import read_arrow, read_parquet
 from ._columns import ColumnFinder
 from ._delimited import read_delimited
@@ -27,6 +27,7 @@ def load_nli(
     quoted: bool | None = None,
     sheet: str | None = None,
     max_bytes: int = MAX_BYTES,
+    names: Sequence[str] | None = None,
 ) -> Any:
     """Read a file of sentence pairs and their labels.
 
@@ -36,7 +37,7 @@ def load_nli(
     Parameters
     ----------
     path : str or path-like
-        CSV or TSV (``.csv``, ``.tsv``, ``.tab``, ``.txt``) or JSON Lines (``.jsonl``,
+        CSV or TSV (``.csv``, ``.tsv``, ``.tab``, ``.txt`` or none) or JSON Lines (``.jsonl``,
         ``.ndjson``, ``.json``), each also with ``.gz``, ``.bz2`` or ``.xz``; ``.parquet``;
         Arrow (``.arrow``, ``.feather``, ``.ipc``); or ``.xlsx``, with the ``excel`` extra.
     premise, hypothesis : str, default=None
@@ -59,6 +60,8 @@ def load_nli(
         The sheet to read, for a workbook in which several hold pairs.
     max_bytes : int, default=4 GiB
         Refuse a file that holds more than this once decompressed.
+    names : list of str, default=None
+        A name for every column, in order, of a CSV, TSV or Excel file that has no header.
 
     Returns
     -------
@@ -91,8 +94,9 @@ def load_nli(
     >>> pairs.data.values.tolist(), pairs.target.tolist(), pairs.n_dropped
     ([['I run.', 'I win.']], ['neutral'], 1)
     """
-    finder = ColumnFinder({"premise": premise, "hypothesis": hypothesis}, label)
-    return _load(path, finder, label_names, encoding, return_X_y, quoted, sheet, max_bytes)
+    finder = ColumnFinder({"premise": premise, "hypothesis": hypothesis}, label, names)
+    source = Source(Path(path).expanduser(), encoding, max_bytes)
+    return _load(Table(source, finder, label_names), return_X_y, quoted, sheet)
 
 
 def load_texts(
@@ -106,6 +110,7 @@ def load_texts(
     quoted: bool | None = None,
     sheet: str | None = None,
     max_bytes: int = MAX_BYTES,
+    names: Sequence[str] | None = None,
 ) -> Any:
     """Read a file of single texts and their labels, as :func:`load_nli` reads pairs.
 
@@ -113,7 +118,7 @@ def load_texts(
     ----------
     text : str, default=None
         The name of the text column, if it is not ``text`` or ``sentence``.
-    path, label, label_names, encoding, return_X_y, quoted, sheet, max_bytes
+    path, label, label_names, encoding, return_X_y, quoted, sheet, max_bytes, names
         As in :func:`load_nli`.
 
     Returns
@@ -133,46 +138,28 @@ def load_texts(
     >>> X.tolist(), y.tolist()
     (['Warm, and short.', 'Too long.'], ['good', 'bad'])
     """
-    finder = ColumnFinder({"text": text}, label)
-    return _load(path, finder, label_names, encoding, return_X_y, quoted, sheet, max_bytes)
+    finder = ColumnFinder({"text": text}, label, names)
+    source = Source(Path(path).expanduser(), encoding, max_bytes)
+    return _load(Table(source, finder, label_names), return_X_y, quoted, sheet)
 
 
-def _load(
-    path: str | os.PathLike[str],
-    finder: ColumnFinder,
-    label_names: LabelNames | None,
-    encoding: str,
-    return_X_y: bool,
-    quoted: bool | None,
-    sheet: str | None,
-    max_bytes: int,
-) -> Any:
-    for name, value in {**finder.texts, "label": finder.label}.items():
-        if value is not None and not (isinstance(value, str) and value.strip(" _-")):
-            raise ValueError(f"{name} must be the name of a column, not {value!r}.")
+def _load(table: Table, return_X_y: bool, quoted: bool | None, sheet: str | None) -> Any:
     if quoted not in (None, True, False):
         raise ValueError(f"quoted must be True, False or None, not {quoted!r}.")
-    check_number(max_bytes, "max_bytes", 1)
-    source = Source(Path(path).expanduser(), encoding, max_bytes)
-    if not source.path.is_file():
-        source.path.stat()  # names a path that does not exist
-        raise source.error(None, "it is not a file. Pass one file, such as a data set's split.")
-    table = Table(source, finder, label_names)
-
+    source = table.source
     match source.suffix, source.compressed:
-        case ".csv" | ".tsv" | ".tab" | ".txt", _:
+        case ".csv" | ".tsv" | ".tab" | ".txt" | "", _:
             read_delimited(table, quoted)
+        case ".xlsx", False:
+            read_excel(table, sheet)
+        case _ if table.finder.names is not None:
+            raise source.error(None, "names= is only for .csv, .tsv, .txt and .xlsx files.")
         case ".jsonl" | ".ndjson" | ".json", _:
             read_json_lines(table)
         case ".parquet", False:
-            source.unit = "row"
             read_parquet(table)
         case ".arrow" | ".feather" | ".ipc", False:
-            source.unit = "row"
             read_arrow(table)
-        case ".xlsx", False:
-            source.unit = "row"
-            read_excel(table, sheet)
         case _:
             raise source.error(
                 None,

@@ -24,7 +24,7 @@ def tsv_is_quoted(source: Source, header: Header) -> bool:
     seen: dict[str, int] = {}  # the first line of each kind of cell
     after_a_quote = False
     with closing(source.lines()) as lines:
-        if '"' in next(islice(lines, header.line - 1, None)):
+        if header.line and '"' in next(islice(lines, header.line - 1, None)):
             return True
         for line, text in enumerate(lines, header.line + 1):
             if text.isspace():

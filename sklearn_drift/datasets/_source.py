@@ -5,20 +5,19 @@ import gzip
 import lzma
 import re
 import zlib
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
+
+from .._validation import check_number
 
 MAX_BYTES = 4 * 2**30
 # Room for two texts at their limit, were every character a twelve-letter JSON escape.
 MAX_LINE = 32_000_000
 
-_DECOMPRESSORS: dict[str, Callable[..., Any]] = {
-    ".gz": gzip.open,
-    ".bz2": bz2.open,
-    ".xz": lzma.open,
-}
+_DECOMPRESSORS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_BINARY_FORMATS = (".xlsx", ".parquet", ".arrow", ".feather", ".ipc")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -32,28 +31,28 @@ class Source:
     path: Path
     encoding: str
     max_bytes: int
-    unit: str = "line"
 
-    @property
-    def compressed(self) -> bool:
-        return self.path.suffix.lower() in _DECOMPRESSORS
-
-    @property
-    def suffix(self) -> str:
-        """The suffix that gives the format, such as ``.csv`` for ``pairs.CSV.gz``."""
-        return Path(self.path.stem if self.compressed else self.path.name).suffix.lower()
+    def __post_init__(self) -> None:
+        check_number(self.max_bytes, "max_bytes", 1)
+        if not self.path.is_file():
+            self.path.stat()  # names a path that does not exist
+            raise self.error(None, "it is not a file. Pass one file, such as a data set's split.")
+        self.compressed = self.path.suffix.lower() in _DECOMPRESSORS
+        # The suffix that gives the format, such as .csv for pairs.CSV.gz.
+        self.suffix = Path(self.path.stem if self.compressed else self.path.name).suffix.lower()
+        self.unit = "row" if self.suffix in _BINARY_FORMATS else "line"
 
     def error(self, line: int | None, cause: str) -> ValueError:
         place = "" if line is None else f", {self.unit} {line}"
         return ValueError(f"{self.path}{place}: {cause}")
 
+    def damaged(self, kind: str, error: Exception) -> ValueError:
+        return self.error(None, f"it is cut short, damaged or not {kind} ({error}).")
+
     def check_size(self, n_bytes: int) -> None:
         if n_bytes > self.max_bytes:
-            raise self.error(
-                None,
-                f"it holds more than {self.max_bytes:,} bytes, counted decompressed. "
-                "Raise max_bytes to read it.",
-            )
+            cause = f"it holds more than {self.max_bytes:,} bytes, counted decompressed."
+            raise self.error(None, f"{cause} Raise max_bytes to read it.")
 
     def check_stream(self, stream: IO[bytes], breaks: bytes) -> None:
         """Measure a stream without keeping it, so that a refusal takes no memory.
@@ -77,8 +76,7 @@ class Source:
             try:
                 self.check_stream(stream, b"\r\n")
             except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
-                cause = f"it is cut short, damaged or not a {self.path.suffix} file ({error})."
-                raise self.error(None, cause) from error
+                raise self.damaged(f"a {self.path.suffix} file", error) from error
 
     def lines(self) -> Generator[str, None, None]:
         """Yield each line with its own line end."""
@@ -100,13 +98,9 @@ class Source:
         return _DECOMPRESSORS.get(self.path.suffix.lower(), open)(self.path, mode, **options)
 
     def _too_long(self, line: int | None) -> ValueError:
-        return self.error(
-            line, f"a row is over the limit of {MAX_LINE:,} characters, and of 1,000,000 a text."
-        )
+        cause = f"a row is over the limit of {MAX_LINE:,} characters, and of 1,000,000 a text."
+        return self.error(line, cause)
 
     def _undecodable(self, line: int) -> ValueError:
-        return self.error(
-            line,
-            f"this is not {self.encoding} text. Pass the file's own encoding, such as "
-            "encoding='cp1252' or encoding='utf-16'.",
-        )
+        remedy = "Pass the file's own encoding, such as encoding='cp1252' or encoding='utf-16'."
+        return self.error(line, f"this is not {self.encoding} text. {remedy}")

@@ -24,6 +24,7 @@ class Table:
         self.finder = finder
         self.renaming = None if label_names is None else as_renaming(label_names)
         self.n_skipped = 0
+        self.stray_lines: list[int] = []  # of the rows with a cell in a column that has no name
         self.label_lines: dict[Label, int] = {}  # where each label is first seen
         self._cells: dict[str, list[Any]] = {}
         self._n_rows = 0
@@ -42,10 +43,18 @@ class Table:
                 cell = self._label(line, cell)
             self._column(name, line).append(cell)
         self._n_rows += 1
+        if any(row[at] is not None and str(row[at]).strip() for at in columns.unnamed):
+            self.stray_lines.append(line)
 
     def to_bunch(self, needs_labels: bool) -> Bunch:
         if not self._n_rows:
             raise self.source.error(None, "it has no rows.")
+        if self.stray_lines:
+            cause = (
+                f"a cell is in a column with no name (rows like it: {len(set(self.stray_lines))}). "
+                "If a text spilled into it, that text is cut short: join it. Else name the column."
+            )
+            warnings.warn(str(self.source.error(self.stray_lines[0], cause)), stacklevel=4)
         others = [name for name in self._cells if name not in self.finder.roles]
         if self.finder.label is not None and "label" not in self._cells:
             cause = f"no column is named {self.finder.label!r}. Beside the texts it has {others}."
@@ -68,9 +77,8 @@ class Table:
             frame.insert(len(self.finder.texts), "label", target)
         elif needs_labels or may_hold_labels:
             hint = f" If one of {others!r:.300} holds them, name it with label=." * bool(others)
-            warnings.warn(
-                f"Found no labels in {self.source.path}, so y is None.{hint}", stacklevel=4
-            )
+            message = f"Found no labels in {self.source.path}, so y is None.{hint}"
+            warnings.warn(message, stacklevel=4)
         texts = list(self.finder.texts)
         return Bunch(
             data=frame[texts if len(texts) == 2 else texts[0]].copy(),

@@ -103,7 +103,7 @@ def test_broken_row_is_named_by_its_first_line(write, row, cause):
 
 
 def test_file_without_a_header_shows_its_first_line(write):
-    with pytest.raises(ValueError, match=r"line 1: .*'A dog,An animal,yes'.*needs a header"):
+    with pytest.raises(ValueError, match=r"line 1: .*'A dog,An animal,yes'.*no header.*names="):
         load_nli(write("a.csv", "A dog,An animal,yes\n"))
 
 

@@ -33,7 +33,7 @@ def test_the_sheet_with_pairs_is_found_and_two_must_be_told_apart(path):
     for row in (HEADER, ROWS[0]):
         other.append(row)
     book.save(path)
-    with pytest.raises(ValueError, match=r"\['Sheet', 'Test'\] all hold pairs.*sheet="):
+    with pytest.raises(ValueError, match=r"\['Sheet', 'Test'\] all hold data.*sheet="):
         load_nli(path)
     assert read(path, sheet="Test") == ROWS[:1]
     with pytest.raises(ValueError, match="no sheet is named 'Dev'"):

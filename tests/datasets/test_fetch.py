@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -20,6 +21,7 @@ HANS = unquoted(
         ("non-entailment", "q", "i", "constituent"),
     ]
 ).encode()
+REAL_URLS = _fetch._SNLI_URL, _fetch._HANS_URL  # MultiNLI's is in no repository
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -53,7 +55,7 @@ def server(home, monkeypatch):
         server.requests, server.replies, server.before_body = [], [], lambda: None
         url = f"http://127.0.0.1:{server.server_port}"
         monkeypatch.setenv("no_proxy", "127.0.0.1")
-        monkeypatch.setattr(_fetch, "_SNLI_URL", url + "/{split}.parquet")
+        monkeypatch.setattr(_fetch, "_SNLI_URL", url)
         monkeypatch.setattr(_fetch, "_MNLI_URL", url + "/mnli.zip")
         monkeypatch.setattr(_fetch, "_HANS_URL", url + "/hans.txt")
         monkeypatch.setattr(_fetch, "_HANS_SHA256", hashlib.sha256(HANS).hexdigest())
@@ -84,7 +86,7 @@ def test_snli_is_downloaded_once_with_named_labels(server, tmp_path):
     assert fetch_snli("dev", data_home=tmp_path / "other").n_dropped == 1
     X, y = fetch_snli("validation", data_home=tmp_path / "other", return_X_y=True)
     assert (X.shape, y.tolist()) == ((3, 2), ["entailment", "neutral", "contradiction"])
-    assert server.requests == ["/validation.parquet"]
+    assert server.requests == ["/validation-00000-of-00001.parquet"]
     assert not (tmp_path / "home").exists()
 
 
@@ -132,12 +134,26 @@ def test_missing_page_is_not_retried(server):
     assert len(server.requests) == 1
 
 
+def test_a_server_that_falls_silent_is_given_up_on(server, home, monkeypatch):
+    monkeypatch.setattr(_download, "_TIMEOUT", 0.05)
+    given_up = threading.Event()
+    server.replies, server.before_body = [(200, b"", 9)], lambda: given_up.wait(30)
+    with pytest.raises(OSError, match="timed out"):
+        fetch_hans(n_retries=0)
+    given_up.set()
+    assert names_in(home / "hans") == []
+
+
+def test_a_file_in_a_repository_is_fetched_by_commit():
+    assert all(re.search(r"/[0-9a-f]{40}/", url) for url in REAL_URLS)
+
+
 def test_ctrl_c_leaves_nothing(home, monkeypatch):
-    def interrupted(url, folder, name, n_retries):
-        (folder / name).write_bytes(HANS[:9])
+    def interrupted(url, path):
+        path.write_bytes(HANS[:9])
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(_download, "fetch_file", interrupted)
+    monkeypatch.setattr(_download, "_download", interrupted)
     with pytest.raises(KeyboardInterrupt):
         fetch_hans()
     assert names_in(home / "hans") == []
