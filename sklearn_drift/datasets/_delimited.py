@@ -46,13 +46,8 @@ def _find_header(table: Table, lines: Iterable[str]) -> tuple[Header, dict[str, 
     # A header of one column shows no separator, so the suffix's own is tried first.
     delimiters = "," * (table.source.suffix == ".csv") + _DELIMITERS
     if table.finder.names is not None:
-        # The separator is a tab, or else the first that gives the first row a cell for each name.
         header = Header(table, 0, table.finder.names)
-        with closing(table.source.lines()) as again:
-            first = next(filter(str.strip, again), "")
-        fitting = (d for d in delimiters if len(_split(first, delimiter=d)) == header.width)
-        tabbed = header.width > 1 and "\t" in first
-        return header, {"delimiter": "\t" if tabbed else next(fitting, delimiters[0])}, titles
+        return header, {"delimiter": _separator(table.source, header, delimiters)}, titles
     for text in islice(lines, MAX_TITLE_LINES + 1):
         for delimiter in delimiters:
             # Typed files put a space after each comma, and it is no part of the text.
@@ -69,6 +64,18 @@ def _find_header(table: Table, lines: Iterable[str]) -> tuple[Header, dict[str, 
             cause = table.finder.not_found(f"{text.strip()!r:.200} or the lines after it")
             raise table.source.error(line, f"{cause} {NO_HEADER} If not UTF-8, pass encoding=.")
     raise table.source.error(None, "it is empty.")
+
+
+def _separator(source: Source, header: Header, delimiters: str) -> str:
+    """With no header to show it, the separator is the one that the first rows fit best."""
+    with closing(source.lines()) as lines:
+        head = list(islice(lines, 100 if header.width > 1 else 0))
+    fits = {d: sum(len(_split(text, delimiter=d)) == header.width for text in head) for d in ",;|"}
+    fits["\t"] = sum(text.count("\t") + 1 == header.width for text in head)  # quotes may not close
+    best, *tied = (d for d in dict.fromkeys(delimiters) if fits[d] == max(fits.values()))
+    if tied and fits[best] and best != "\t":
+        raise source.error(None, f"{best!r} or {tied[0]!r} could be the separator. Add a header.")
+    return best
 
 
 def _split(text: str, **dialect: Any) -> list[str]:

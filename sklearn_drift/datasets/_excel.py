@@ -54,9 +54,8 @@ def _check_size(source: Source, archive: ZipFile) -> None:
 
 def _choose_sheet(table: Table, sheets: list[Any], name: str | None) -> tuple[Any, Header]:
     """The sheet that the user named, or else the one visible sheet that has a header."""
-    if name is None:
-        candidates = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
-    elif not (candidates := [sheet for sheet in sheets if sheet.title == name]):
+    candidates = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
+    if name is not None and not (candidates := [sheet for sheet in sheets if sheet.title == name]):
         titles = [sheet.title for sheet in sheets]
         raise table.source.error(None, f"no sheet is named {name!r}. It has {titles}.")
 

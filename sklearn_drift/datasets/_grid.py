@@ -49,6 +49,8 @@ def read_grid(
     below: Iterable[tuple[int, list[str]]],
 ) -> None:
     """Add the numbered rows ``below`` the header to ``table``, and count all the others."""
+    roles = header.columns.roles
+    texts = [roles[text] for text in header.columns.texts]
     for line, row in below:
         if not any(cell.strip() for cell in row):
             table.n_skipped += 1
@@ -56,17 +58,16 @@ def read_grid(
             raise table.source.error(line, _misfit(len(row), header))
         elif header.is_repeated_in(row := header.align(row)):
             table.n_skipped += 1
-        elif line == 1 and table.finder.is_header(row):
-            raise table.source.error(line, "this is a header, so leave out names=.")
+        elif line == 1 and (table.finder.is_header(row) or not any(row[at] for at in texts)):
+            raise table.source.error(line, "this is a header or title. With names=, delete it.")
         elif row == ["```"]:  # in a file of one column, it would pass for a text
             raise table.source.error(line, "this is the end of a Markdown code block. Delete it.")
-        elif _is_total(row, header, table):
+        elif _is_total(row, roles, texts, table):
             raise table.source.error(line, "this is a row of totals, not of data. Delete it.")
         else:
             table.add(line, header.columns, row)
 
     labels = set(map(str, table.label_lines))
-    roles = header.columns.roles
     for line, row in above:
         table.n_skipped += 1
         cells = {role: row[at].strip().lower() for role, at in roles.items() if at < len(row)}
@@ -78,14 +79,11 @@ def read_grid(
             )
 
 
-def _is_total(row: list[str], header: Header, table: Table) -> bool:
-    positions, texts = header.columns.positions, header.columns.texts
-    if len(texts) == 1 and _TOTAL.fullmatch(row[positions["text"]].strip()):
-        label = row[positions["label"]].strip() if "label" in positions else "-"
+def _is_total(row: list[str], roles: dict[str, int], texts: list[int], table: Table) -> bool:
+    if len(texts) == 1 and _TOTAL.fullmatch(row[texts[0]].strip()):
+        label = row[roles["label"]].strip() if "label" in roles else "-"
         return not label or (label.isdigit() and int(label) not in {0, 1, *table.label_lines})
-    if all(row[positions[text]] for text in texts):
-        return False
-    return any(_TOTAL.fullmatch(cell.strip()) for cell in row)
+    return not all(row[at] for at in texts) and any(_TOTAL.fullmatch(cell.strip()) for cell in row)
 
 
 def _misfit(n_cells: int, header: Header) -> str:

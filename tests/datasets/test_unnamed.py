@@ -64,6 +64,11 @@ def test_any_separator_with_no_header(write, delimiter):
     assert read(path, names=HEADER) == ROWS
 
 
+def test_a_comma_in_the_first_text_is_not_taken_for_the_separator(write):
+    path = write("a.csv", "ham;Fine, see you\nspam;Win\n")
+    assert load_texts(path, names=["label", "text"]).data.tolist() == ["Fine, see you", "Win"]
+
+
 def test_colas_layout(write):
     rows = [
         ("ab1", "1", "", '"Go, she said.'),
@@ -90,6 +95,9 @@ def test_the_sms_corpus_layout(write):
         ("a.tsv", "1\ta\tb\n", ["label", "text"], "line 1: the row has 3 cells, and names= has 2"),
         ("a.csv", "1,a\n0,b,c\n", ["label", "text"], "line 2: the row has 3 cells"),
         ("a.csv", "text,label\na,b\n", ["label", "text"], "line 1: this is a header"),
+        ("a.csv", "Messages,\nham,a\n", ["label", "text"], "line 1: this is a header or title"),
+        ("a.csv", "a;b,c\nd;e,f\n", ["label", "text"], "',' or ';' could be the separator"),
+        ("a.csv", "Yes, sir\n", ["text"], "line 1: the row has 2 cells"),
         ("a.csv", "1,a\n", ["label", "review"], r"found no text .*\['label', 'review'\]"),
         ("a.csv", "1,a\n", "text", "names must be a list"),
         ("a.csv", "1,a\n", {"label", "text"}, "names must be a list"),
