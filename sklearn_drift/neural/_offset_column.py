@@ -7,17 +7,24 @@ from typing import Any
 import numpy as np
 import torch
 from scipy.optimize import linear_sum_assignment
+from scipy.special import log_softmax
 
 _LABEL_NAMES = ("labels", "label")
-# Standard errors by which another order of the columns must fit the labels better.
-_SURELY_BETTER = 5
+_OTHER_COLUMNS = (
+    "The offsets fit the labels far better with their columns in the order {}. BiasOffsets sorts "
+    "its columns by label: fit it on the integer labels that the model is trained on, not on names."
+)
+_OTHER_ROWS = (
+    "The offsets do not fit their rows' labels. Add the column before you shuffle, sort or filter "
+    "the rows. If you did, the bias model has learnt only noise."
+)
 
 
 class KeepingOffsets:
     """A collator that gives ``collator`` the rows without their offsets, and adds those after."""
 
     def __init__(self, collator: Any) -> None:
-        self.collator = collator
+        vars(self)["collator"] = collator
 
     def __call__(self, rows: list[Any]) -> Any:
         if not any(isinstance(row, Mapping) and "offset" in row for row in rows):
@@ -40,8 +47,11 @@ class KeepingOffsets:
             raise AttributeError(name)
         return getattr(self.collator, name)  # the Trainer saves a collator's tokenizer
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(self.collator, name, value)
 
-def check_column(dataset: Any, n_outputs: int | None) -> None:
+
+def check_column(dataset: Any) -> None:
     """Check a list or a Hugging Face data set whole. Any other is checked batch by batch."""
     if hasattr(dataset, "__len__") and "offset" in getattr(dataset, "column_names", ()):
         names = [name for name in ("offset", *_LABEL_NAMES) if name in dataset.column_names]
@@ -49,18 +59,9 @@ def check_column(dataset: Any, n_outputs: int | None) -> None:
     if not (isinstance(dataset, list) and any("offset" in row for row in dataset)):
         return
     offsets = _as_array([row.get("offset") for row in dataset], "of the training set")
-    check_width(offsets.shape, (len(offsets), n_outputs or offsets.shape[1]))
     labels = _labels(dataset)
     if labels is not None and np.isin(labels, np.arange(offsets.shape[1])).all():
-        _warn_of_other_order(offsets, labels)
-
-
-def check_width(offsets: tuple[int, ...], logits: tuple[int, ...]) -> None:
-    if offsets != logits:
-        raise ValueError(
-            f"The offsets have shape {offsets}, and the model's logits {logits}. Each row needs "
-            "one offset for each of the model's labels."
-        )
+        _warn_of_misfit(offsets, labels)
 
 
 def _as_array(offsets: list[Any], where: str) -> np.ndarray:
@@ -84,20 +85,22 @@ def _labels(rows: list[Any]) -> np.ndarray | None:
     return None
 
 
-def _warn_of_other_order(offsets: np.ndarray, labels: np.ndarray) -> None:
-    """A bias model favours the true label on average, so its columns show their own order."""
+def _warn_of_misfit(offsets: np.ndarray, labels: np.ndarray) -> None:
+    """A bias model favours the true label on average, unless its rows or columns are misplaced."""
+    rows, one_hot = np.arange(len(labels)), np.eye(offsets.shape[1])[labels]
     centred = offsets - offsets.mean(axis=0)
-    totals = np.zeros((offsets.shape[1],) * 2)
-    np.add.at(totals, labels, centred)
-    _, best = linear_sum_assignment(totals, maximize=True)
-    rows = np.arange(len(labels))
-    gains = centred[rows, best[labels]] - centred[rows, labels]
-    # More labels have more orders to try.
-    chance = _SURELY_BETTER + np.sqrt(2 * len(best) * np.log(len(best)))
-    if gains.sum() > chance * np.linalg.norm(gains - gains.mean()) + 1e-6 * len(gains):
-        warnings.warn(
-            f"The offsets fit the labels far better with their columns in the order "
-            f"{best.tolist()}. BiasOffsets sorts its columns by label: fit it on the integer "
-            "labels that the model is trained on, and not on their names.",
-            stacklevel=2,
-        )
+    _, best = linear_sum_assignment(one_hot.T @ centred, maximize=True)
+    chance = 5 + np.sqrt(2 * len(best) * np.log(len(best)))  # more labels have more orders to try
+    prior = (one_hot.sum(axis=0) + 0.5) / (len(labels) + 0.5 * len(best))
+    harm = (np.log(prior) - log_softmax(np.log(prior) + centred, axis=1))[rows, labels]
+    # The standard error of the true labels' total offset, if the rows were shuffled.
+    error = np.sqrt(np.sum((centred - (centred @ prior)[:, None]) ** 2 @ prior))
+    if _is_positive(centred[rows, best[labels]] - centred[rows, labels], chance):
+        warnings.warn(_OTHER_COLUMNS.format(best.tolist()), stacklevel=2)
+    # Weak offsets do no harm, and overconfident ones still favour the true label.
+    elif _is_positive(harm, 4) and centred[rows, labels].sum() < 3 * error:
+        warnings.warn(_OTHER_ROWS, stacklevel=2)
+
+
+def _is_positive(values: np.ndarray, standard_errors: float) -> bool:
+    return values.mean() > standard_errors * values.std() / np.sqrt(len(values)) + 1e-6

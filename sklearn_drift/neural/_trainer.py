@@ -2,39 +2,38 @@
 
 import copy
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial, wraps
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import functional
+from torch.nn.functional import cross_entropy
 from transformers import Trainer
 
-from ._offset_column import KeepingOffsets, check_column, check_width
+from ._offset_column import KeepingOffsets, check_column
 
 _NO_OFFSETS = (
-    'The training rows have no "offset". Add it with dataset.add_column("offset", '
-    "BiasOffsets(bias).fit_transform(X, y).tolist()), and keep it in any remove_columns, "
-    "set_format or set_transform."
+    'The training rows have no "offset". Add it with dataset.add_column("offset", offsets), from '
+    "BiasOffsets, and keep it in any remove_columns, set_format or set_transform."
 )
 _OTHER_LOSS = (
-    "The model's own loss is not the mean cross-entropy of its logits and labels, so the offsets "
-    "cannot be added to it. Give a classifier of one label a row, or move the loss into "
-    "compute_loss_func, which gets the logits with their offsets."
+    "The model's own loss is not the cross-entropy of its logits and labels. Give a classifier of "
+    "one label a row, or move the loss into compute_loss_func, which gets the offsets."
+)
+_BYPASSED = (
+    "This step would train without the offsets. In training_step, take every loss from "
+    "self.compute_loss(model, inputs). In compute_loss, use the logits of model(**inputs)."
 )
 
 
 class DriftTrainer(Trainer):
     """A :class:`transformers.Trainer` that adds each row's ``"offset"`` to its logits in the loss.
 
-    It takes the Trainer's arguments. The training set needs the column ``"offset"``, with a number
-    for each of the model's outputs, in the order of its label ids; :class:`BiasOffsets` makes it.
+    It takes the Trainer's arguments, and needs the extra ``trainer``. The training set needs the
+    column ``"offset"`` from :class:`BiasOffsets`: a number for each of the model's label ids.
     An evaluation set may have one too, and its loss then includes it. Predictions and metrics are
-    always of the model alone.
-
-    The collator never sees the column, and must keep the rows in their order. Label smoothing,
-    ``compute_loss_func`` and a subclass's ``compute_loss`` all get the logits with their offsets.
-    Like the Trainer, it needs accelerate: install the extra ``trainer``.
+    always of the model alone. A subclass trains with the offsets or is refused.
 
     Examples
     --------
@@ -44,50 +43,72 @@ class DriftTrainer(Trainer):
     >>> DriftTrainer(model, arguments, train_dataset=rows).train()  # doctest: +SKIP
     """
 
-    @property
-    def data_collator(self) -> Any:
-        """The user's collator, wrapped so that the offsets go around it."""
-        return self._collator
+    def __getattribute__(self, name: str) -> Any:
+        # An override need not call super(), so these two are wrapped as they are looked up.
+        found = super().__getattribute__(name)
+        if name == "training_step":
+            return partial(self._guarded_step, found)
+        return partial(self._loss_with_offsets, found) if name == "compute_loss" else found
 
-    @data_collator.setter
-    def data_collator(self, collator: Any) -> None:
-        self._collator = (
-            collator if isinstance(collator, KeepingOffsets) else KeepingOffsets(collator)
-        )
+    def __setattr__(self, name: str, value: Any) -> None:
+        wrap = name == "data_collator" and not isinstance(value, KeepingOffsets)
+        super().__setattr__(name, KeepingOffsets(value) if wrap else value)
 
     def get_train_dataloader(self) -> Any:
         """Check all the offsets that are in memory, then do as the Trainer does."""
-        model: Any = self.model
-        # Another kind of model may have a configuration that says nothing of its outputs.
-        model = model.get_base_model() if hasattr(model, "peft_type") else model
-        is_stock = type(model).__name__.endswith("ForSequenceClassification") and hasattr(
-            model, "config"
-        )
-        check_column(self.train_dataset, model.config.num_labels if is_stock else None)
+        check_column(self.train_dataset)
         return super().get_train_dataloader()
-
-    def training_step(self, model: Any, inputs: Any, *args: Any, **kwargs: Any) -> Tensor:
-        """Take the Trainer's step, on logits that have their offsets."""
-        if "offset" not in inputs:
-            raise ValueError(_NO_OFFSETS)
-        with _offsets_added(model, inputs, self.accelerator) as (rest, _):
-            return super().training_step(model, rest, *args, **kwargs)
 
     def compute_loss(self, model: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
         """Return the Trainer's loss, with the offsets if ``inputs`` still has them."""
-        with _offsets_added(model, inputs, self.accelerator) as (rest, _):
-            return super().compute_loss(model, rest, *args, **kwargs)
+        return self._loss_with_offsets(super().compute_loss, model, inputs, *args, **kwargs)
 
     def prediction_step(self, model: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
         """Return the loss with the offsets, the logits without them, and the labels."""
-        with _offsets_added(model, inputs, self.accelerator) as (rest, seen):
-            loss, outputs, labels = super().prediction_step(model, rest, *args, **kwargs)
-        if seen and outputs is not None:
-            plain, shifted = seen[-1]
-            parts: tuple[Any, ...] = outputs if isinstance(outputs, tuple) else (outputs,)
-            parts = tuple(plain if torch.is_tensor(p) and p.equal(shifted) else p for p in parts)
-            outputs = parts if isinstance(outputs, tuple) else parts[0]
-        return loss, outputs, labels
+        if not self.label_names or any(inputs.get(name) is None for name in self.label_names):
+            inputs = {k: v for k, v in inputs.items() if k != "offset"}  # there is no loss
+        return super().prediction_step(model, inputs, *args, **kwargs)
+
+    def _guarded_step(self, step: Any, model: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+        """Refuse a step that runs the model outside the loss, or whose gradient has no offsets."""
+        if "offset" not in inputs:
+            raise ValueError(_NO_OFFSETS)
+        offset, inputs = inputs["offset"].detach().float().requires_grad_(), copy.copy(inputs)
+        inputs["offset"] = offset.clone()  # a subclass may scale it in place
+        with self._adding(None, model):
+            loss = step(model, inputs, *args, **kwargs)
+        if offset.grad is None:
+            raise ValueError(_BYPASSED)
+        return loss
+
+    def _loss_with_offsets(self, of: Any, model: Any, inputs: Any, *args: Any, **kw: Any) -> Any:
+        """Change only the model's outputs, so that the Trainer still scales the loss itself."""
+        if "offset" not in inputs:
+            return of(model, inputs, *args, **kw)
+        inputs = copy.copy(inputs)
+        with self._adding(offset := inputs.pop("offset"), model):
+            found = of(model, copy.copy(inputs), *args, **kw)
+        # Offsets have a gradient only in a training step. Elsewhere, outputs are predictions.
+        predicts = isinstance(found, tuple) and not offset.requires_grad
+        return (found[0], *of(model, inputs, *args, **kw)[1:]) if predicts else found
+
+    def _adding(self, offset: Tensor | None, model: Any) -> AbstractContextManager[None]:
+        """Add ``offset`` once to each forward pass. A hook would miss ``model.forward(...)``."""
+        own: Any = {m: vars(m).get("forward") for m in (model, self.model, self.model_wrapped)}
+        plain = {m: getattr(f, "keywords", {}).get("_plain", f) for m, f in own.items()}  # nested
+        is_mixed = self.accelerator.mixed_precision != "no"
+
+        def run(module: Any, /, *args: Any, _plain: Any, **kwargs: Any) -> Any:
+            # DDP and torch.compile find the plain model inside. A deep copy stays plain too.
+            with _forwards_set(plain | {module: _plain}):
+                outputs = module.forward(*args, **kwargs)
+            if module not in own or (offset is None and not torch.is_grad_enabled()):
+                return outputs
+            if offset is None:
+                raise ValueError(_BYPASSED)
+            return _shifted(outputs, offset, kwargs, is_mixed)
+
+        return _forwards_set({m: wraps(m.forward)(partial(run, m, _plain=plain[m])) for m in own})
 
     def _set_signature_columns_if_needed(self) -> None:
         # The Trainer drops every column that is not listed here, and has no public way to keep one.
@@ -96,56 +117,47 @@ class DriftTrainer(Trainer):
 
 
 @contextmanager
-def _offsets_added(model: Any, inputs: Any, accelerator: Any) -> Iterator[tuple[Any, list[Any]]]:
-    """Yield the other inputs, and a list that collects the logits without offsets and with them.
+def _forwards_set(forwards: dict[Any, Any]) -> Iterator[None]:
+    before = {module: vars(module).pop("forward", None) for module in forwards}
+    for module, forward in forwards.items():
+        vars(module).update({"forward": forward} if forward else {})  # None: the class's own
+    try:
+        yield
+    finally:
+        for module, forward in before.items():
+            vars(module).pop("forward", None)
+            vars(module).update({"forward": forward} if forward else {})
 
-    Changing what the model returns leaves the rest of the loss, and its scaling for gradient
-    accumulation and several devices, to the Trainer.
-    """
-    seen: list[tuple[Tensor, Tensor]] = []
-    if "offset" not in inputs:
-        yield inputs, seen
-        return
-    rest = copy.copy(inputs)
-    offset = rest.pop("offset")
 
-    def shift(module: Any, args: Any, kwargs: dict[str, Any], outputs: Any) -> Any:
-        if not isinstance(outputs, Mapping) or "logits" not in outputs:
-            raise ValueError('The model must return a ModelOutput or a dict, with "logits".')
-        logits = outputs["logits"]
-        shifted: Any = copy.copy(outputs)
-        check_width(tuple(offset.shape), tuple(logits.shape))
-        shifted["logits"] = logits + offset.to(logits.device)
-        seen.append((logits.detach(), shifted["logits"].detach()))
-        if outputs.get("loss") is not None:
-            labels = kwargs.get("labels")
-            # CUDA's autocast rounds the log-probabilities, though the loss comes back in fp32.
-            is_mixed = accelerator.mixed_precision != "no"
-            coarsest = torch.bfloat16 if is_mixed else outputs["loss"].dtype
-            if not _is_cross_entropy(outputs["loss"], logits, labels, coarsest):
-                raise ValueError(_OTHER_LOSS)
-            shifted["loss"] = _cross_entropy(shifted["logits"], labels)
+def _shifted(outputs: Any, offset: Tensor, kwargs: dict[str, Any], is_mixed: bool) -> Any:
+    """The outputs with the offsets in their logits, and in their loss if they have one."""
+    if not isinstance(outputs, Mapping) or "logits" not in outputs:
+        raise ValueError('The model must return a ModelOutput or a dict, with "logits".')
+    shifted: Any = copy.copy(outputs)
+    logits, loss = outputs["logits"], outputs.get("loss")
+    if offset.shape != logits.shape:
+        shapes = f"The offsets have shape {(*offset.shape,)}, and the logits {(*logits.shape,)}."
+        raise ValueError(f"{shapes} Each row needs one offset for each of the model's labels.")
+    shifted["logits"] = logits + offset.to(logits.device)
+    if loss is None:
         return shifted
-
-    with model.register_forward_hook(shift, with_kwargs=True):
-        yield rest, seen
-
-
-def _cross_entropy(logits: Tensor, labels: Any) -> Tensor:
+    labels = kwargs.get("labels", torch.empty(0)).to(logits.device)
     labels = labels if labels.is_floating_point() else labels.flatten()
-    return functional.cross_entropy(logits, labels.to(logits.device))
+    if labels.shape != (logits.shape if labels.is_floating_point() else logits.shape[:1]):
+        raise ValueError(_OTHER_LOSS)
 
+    def loss_of(logits: Tensor, n_items: Any) -> Tensor:
+        parts = (each.chunk(loss.numel()) for each in (logits, labels))  # DataParallel: one a GPU
+        reduced = partial(cross_entropy, reduction="mean" if n_items is None else "sum")
+        losses = torch.stack(list(map(reduced, *parts))).view_as(loss)
+        return losses if n_items is None else losses / torch.as_tensor(n_items).max()
 
-@torch.no_grad()
-def _is_cross_entropy(loss: Tensor, logits: Tensor, labels: Any, coarsest: torch.dtype) -> bool:
-    """The model's own loss is replaced, which must not lose a class weight or another term."""
-    if labels is None:
-        return False
-    shapes = [logits.shape] if labels.is_floating_point() else [(len(logits),), (len(logits), 1)]
-    if labels.shape not in shapes:
-        return False
-    # DataParallel gives a mean for each GPU.
-    parts = (each.chunk(loss.numel()) for each in (logits.float(), labels))
-    expected = torch.stack(list(map(_cross_entropy, *parts)))
-    slack = max(1e-4, 2 * torch.finfo(coarsest).eps) * (1 + expected)
-    return not ((loss - expected).abs() > slack).any()  # a NaN is another kind of fault
+    # Reproduce the model's loss before replacing it, so that no weight or other term is lost.
+    counts = None, kwargs.get("num_items_in_batch")
+    gaps = {n: (loss_of(logits.detach().float(), n) - loss).abs().max() for n in counts}
+    # CUDA's autocast rounds the log-probabilities, though the loss comes back in fp32.
+    slack = max(1e-4, 2 * torch.finfo(torch.bfloat16 if is_mixed else loss.dtype).eps)
+    if min(gaps.values()) > slack * (1 + loss.max()):  # a NaN is another kind of fault
+        raise ValueError(_OTHER_LOSS)
+    shifted["loss"] = loss_of(shifted["logits"], min(gaps, key=gaps.__getitem__))
+    return shifted

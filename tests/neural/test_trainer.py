@@ -1,6 +1,8 @@
 """DriftTrainer, against the stock Trainer and a loop written out."""
 
+import copy
 import pickle
+from itertools import product
 
 import datasets
 import numpy as np
@@ -122,16 +124,6 @@ def test_a_step_follows_the_gradient_of_the_offset_loss(
     assert_allclose(trained(trainer), expected, atol=1e-5)
 
 
-def test_a_subclasss_own_loss_gets_the_offsets(make, rows):
-    class Mine(DriftTrainer):
-        def compute_loss(self, model, inputs, return_outputs=False, num_items_in_batch=None):
-            labels = inputs.pop("labels")
-            return cross_entropy(model(**inputs).logits, labels)
-
-    expected = trained(make(DriftTrainer, with_offsets(rows)))
-    assert_array_equal(trained(make(Mine, with_offsets(rows))), expected)
-
-
 def test_evaluation_adds_offsets_to_the_loss_and_never_to_the_predictions(make, rows):
     metrics = {"compute_metrics": lambda found: {"mean": found.predictions.mean()}}
     trainer = make(DriftTrainer, None, given=metrics, per_device_eval_batch_size=30)
@@ -173,7 +165,7 @@ def streamed(rows):
         (lambda rows: rows, 'no "offset"'),
         (lambda rows: list(rows), 'no "offset"'),
         (lambda rows: streamed(rows), 'no "offset"'),
-        (lambda rows: with_offsets(rows, OFFSETS[:, :2]), r"shape \(90, 2\)"),
+        (lambda rows: with_offsets(rows, OFFSETS[:, :2]), r"shape \(16, 2\)"),
         (lambda rows: streamed(with_offsets(rows, OFFSETS[:, :1])), r"shape \(16, 1\)"),
         (lambda rows: with_offsets(rows, OFFSETS[:, 0]), "Row 0 of the training set"),
         (lambda rows: with_offsets(rows, [*OFFSETS[1:], [0, 0, -np.inf]]), "Row 89"),
@@ -187,21 +179,14 @@ def test_missing_or_bad_offsets_are_refused_before_the_first_step(spoil, message
     assert trainer.state.global_step == 0
 
 
-def test_what_would_train_wrongly_in_silence_is_refused(make, rows):
+def test_what_would_train_wrongly_in_silence_is_refused(make, rows, toy):
     padding = transformers.DataCollatorWithPadding(toy_tokenizer())
     sorting = {"data_collator": lambda rows: padding(sorted(rows, key=lambda row: row["label"]))}
     with pytest.raises(ValueError, match="reorders"):
         make(DriftTrainer, with_offsets(rows), given=sorting).train()
 
-    def with_penalty(model):
-        def penalise(module, args, outputs):
-            outputs["loss"] = outputs["loss"] + outputs["logits"].square().mean()
-
-        model.register_forward_hook(penalise)
-        return model
-
     with pytest.raises(ValueError, match="compute_loss_func"):
-        make(DriftTrainer, with_offsets(rows), change=with_penalty).train()
+        toy(loss=lambda z, y, n: cross_entropy(z, y) + z.square().mean()).train()
 
 
 def test_columns_in_another_order_than_the_label_ids_warn(make):
@@ -231,10 +216,244 @@ class Wrapped(torch.nn.Module):
 
 
 def test_the_check_of_a_models_loss_allows_rounding_and_several_gpus_and_no_more(make, rows):
+    class Averaging(DriftTrainer):
+        def compute_loss(self, model, inputs, return_outputs=False, num_items_in_batch=None):
+            outputs = model(**inputs)
+            assert outputs["loss"].ndim == 1
+            return (outputs["loss"].mean(), outputs) if return_outputs else outputs["loss"].mean()
+
     rows = with_offsets(rows)
-    trainer = make(DriftTrainer, rows, change=lambda m: Wrapped(m, torch.bfloat16), bf16=True)
+    trainer = make(Averaging, rows, change=lambda m: Wrapped(m, torch.bfloat16), bf16=True)
     assert trainer.train().global_step == 6
     doubled, logits = trainer.predict(rows).predictions
     assert_array_equal(doubled, 2 * logits)
     with pytest.raises(ValueError, match="compute_loss_func"):
         make(DriftTrainer, rows, change=lambda m: Wrapped(m, weight=torch.arange(1.0, 4))).train()
+
+
+START = torch.from_numpy(np.random.default_rng(1).normal(size=(8, 3))).float()
+LABELS = torch.arange(8) % 3
+TOY_OFFSETS = torch.from_numpy(OFFSETS[:8]).float()
+
+
+class Table(torch.nn.Module):
+    """A model whose weights are the logits of eight rows, so that a step has a closed form."""
+
+    def __init__(self, loss):
+        super().__init__()
+        self.logits, self.loss = torch.nn.Parameter(START.clone()), loss
+
+    def forward(self, input_ids, labels=None, **kwargs):
+        logits = self.logits[input_ids[:, 0]]
+        if labels is None:
+            return {"logits": logits}
+        n_items = kwargs.get("num_items_in_batch", len(labels))
+        return {"loss": self.loss(logits, labels, n_items), "logits": logits}
+
+
+def toy_rows(offsets=TOY_OFFSETS, labels=LABELS):
+    pairs = enumerate(zip(labels.tolist(), offsets.tolist(), strict=True))
+    return [{"input_ids": [n], "label": label, "offset": offset} for n, (label, offset) in pairs]
+
+
+ONE_STEP = {"optim": "sgd", "max_grad_norm": 0, "learning_rate": 1, "max_steps": 1}
+ACCUMULATED = {"per_device_train_batch_size": 2, "gradient_accumulation_steps": 4}
+
+
+@pytest.fixture
+def toy(tmp_path):
+    def trainer(kind=DriftTrainer, loss=lambda z, y, n: cross_entropy(z, y), rows=None, **settings):
+        quiet = {"report_to": "none", "disable_tqdm": True, "save_strategy": "no", "use_cpu": True}
+        arguments = TrainingArguments(tmp_path, **ONE_STEP | quiet | settings)
+        return kind(Table(loss), arguments, train_dataset=rows or toy_rows())
+
+    return trainer
+
+
+def assert_one_step(trainer, offsets=TOY_OFFSETS):
+    gradient = ((START + offsets).softmax(dim=1) - torch.eye(3)[LABELS]) / 8
+    assert_allclose(trained(trainer), (START - gradient).flatten(), atol=1e-6)
+    assert "forward" not in vars(trainer.model)
+
+
+def with_loss(logits_of, base=DriftTrainer):
+    class Mine(base):
+        def compute_loss(self, model, inputs, return_outputs=False, num_items_in_batch=None):
+            labels = inputs.pop("labels")
+            logits = logits_of(self, model, inputs)
+            loss = cross_entropy(logits, labels)
+            return (loss, {"logits": logits}) if return_outputs else loss
+
+    return Mine
+
+
+def with_step(loss_of, base=DriftTrainer):
+    class Mine(base):
+        def training_step(self, model, inputs, num_items_in_batch=None):
+            loss = loss_of(self, model, inputs)
+            self.accelerator.backward(loss)
+            return loss.detach()
+
+    return Mine
+
+
+def by_every_name(self, model, inputs):
+    calls = (model, model.forward, self.model, self.model.forward, self.model_wrapped)
+    return sum(call(**inputs)["logits"] for call in calls) / len(calls)
+
+
+def by_own_loss(self, model, inputs):
+    return self.compute_loss(model, inputs)
+
+
+def by_outputs(self, model, inputs):
+    _, outputs = DriftTrainer.compute_loss(self, model, inputs, return_outputs=True)
+    return cross_entropy(outputs["logits"], inputs["labels"])
+
+
+@pytest.mark.parametrize("wrapper", ["none", "compiled", "parallel"])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        DriftTrainer,
+        with_loss(by_every_name),
+        with_step(by_own_loss),
+        with_step(by_own_loss, with_loss(by_every_name)),
+        with_step(by_outputs),
+    ],
+    ids=["stock", "loss", "step", "both", "outputs"],
+)
+def test_a_subclass_trains_with_the_offsets_exactly_once(kind, wrapper, toy):
+    compiled = {"torch_compile": True, "torch_compile_backend": "eager"}
+    trainer = toy(kind, **compiled if wrapper == "compiled" else {})
+    if wrapper == "parallel":
+        trainer.model_wrapped = torch.nn.DataParallel(trainer.model)
+        trainer.model_wrapped.device_ids = []  # stay on the CPU, also where there is a GPU
+    assert_one_step(trainer)
+    assert (trainer.model_wrapped is trainer.model) == (wrapper == "none")
+
+
+def test_a_subclasss_step_may_change_the_offsets_and_copy_the_model(toy):
+    class Mine(DriftTrainer):
+        def training_step(self, model, inputs, num_items_in_batch=None):
+            self.teacher = copy.deepcopy(model)
+            with torch.no_grad():
+                assert_array_equal(model(**inputs)["logits"], START[inputs["input_ids"][:, 0]])
+            inputs["offset"] *= 0.5
+            return super().training_step(model, inputs, num_items_in_batch)
+
+    trainer = toy(Mine)
+    assert_one_step(trainer, TOY_OFFSETS / 2)
+    assert_array_equal(trainer.teacher(torch.arange(8)[:, None])["logits"].detach(), START)
+
+
+def by_a_part(self, model, inputs):
+    model(**inputs)
+    return model.logits[inputs["input_ids"][:, 0]]
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        with_loss(by_a_part),
+        with_step(lambda self, model, inputs: model(**inputs)["loss"]),
+        with_step(lambda self, m, inputs: self.compute_loss(m, inputs) + m(**inputs)["loss"]),
+        with_step(lambda self, m, inputs: Trainer.compute_loss(self, m, inputs)),
+    ],
+    ids=["part of the model", "no compute_loss", "a second pass", "the Trainer's loss"],
+)
+def test_a_step_that_bypasses_the_offsets_is_refused(kind, toy):
+    trainer = toy(kind)
+    with pytest.raises(ValueError, match="without the offsets"):
+        trainer.train()
+    assert_array_equal(trainer.model.logits.detach(), START)
+    assert "forward" not in vars(trainer.model)
+
+
+@pytest.mark.parametrize("own_step", [False, True])
+def test_a_subclasss_predictions_have_no_offsets(own_step, toy):
+    class Mine(with_loss(lambda self, model, inputs: model(**inputs)["logits"] / 2)):
+        if own_step:
+
+            @torch.no_grad()
+            def prediction_step(self, model, inputs, prediction_loss_only, ignore_keys=None):
+                loss, outputs = self.compute_loss(model, inputs, return_outputs=True)
+                return loss, outputs["logits"], inputs["labels"]
+
+    found = toy(Mine).predict(toy_rows())
+    assert_array_equal(found.predictions, START / 2)
+    expected = cross_entropy((START + TOY_OFFSETS) / 2, LABELS).item()
+    assert found.metrics["test_loss"] == pytest.approx(expected, abs=1e-6)
+
+
+def test_a_model_may_divide_its_loss_by_the_items_in_the_batch(toy):
+    trainer = toy(loss=lambda z, y, n: cross_entropy(z, y, reduction="sum") / n, **ACCUMULATED)
+    assert_one_step(trainer)
+
+
+@pytest.mark.parametrize("kind", [Trainer, DriftTrainer])
+@pytest.mark.parametrize("family", ["bert", "llama"])
+def test_the_step_under_accumulation_is_as_the_docs_say(kind, family, make, rows, tmp_path):
+    """Should transformers mend this, remove the section from docs/own_training.rst."""
+    folder = write_toy_model(tmp_path / "start", family)
+    rows = with_offsets(rows, 0 * OFFSETS).select_columns(["input_ids", "label", "offset"])
+    rows = rows.map(lambda row: {"input_ids": row["input_ids"][:3]}).select(range(8))
+
+    def without_dropout(model):
+        for module in model.modules():
+            if isinstance(module, torch.nn.Dropout):
+                module.p = 0
+        return model
+
+    def step(remedy=False, **settings):
+        trainer = make(kind, rows, folder, without_dropout, **ONE_STEP | settings)
+        trainer.model_accepts_loss_kwargs &= not remedy
+        start = torch.cat([weight.detach().flatten() for weight in trainer.model.parameters()])
+        return trained(trainer) - start
+
+    whole = step()
+    assert_allclose(step(**ACCUMULATED), 4 * whole, atol=1e-4)
+    assert_allclose(step(remedy=True, **ACCUMULATED), whole, atol=1e-4)
+
+
+def test_a_setting_on_the_trainers_collator_reaches_the_users(make, rows):
+    collator = transformers.DataCollatorWithPadding(toy_tokenizer())
+    trainer = make(DriftTrainer, with_offsets(rows), given={"data_collator": collator})
+    trainer.data_collator.pad_to_multiple_of = 61
+    assert collator.pad_to_multiple_of == 61
+    assert next(iter(trainer.get_train_dataloader()))["input_ids"].shape[1] == 61
+
+
+def honest_offsets(rng, n_rows, prior, signal):
+    """Labels, and the exact log-likelihood ratios of a Gaussian shortcut."""
+    labels = rng.choice(len(prior), n_rows, p=prior)
+    shortcut = signal * np.eye(len(prior))[labels] + rng.normal(size=(n_rows, len(prior)))
+    return labels, signal * shortcut
+
+
+PRIORS = [[0.5, 0.5], [0.9, 0.1], [0.2] * 5]
+
+
+@pytest.mark.parametrize("prior", PRIORS)
+def test_offsets_of_other_rows_warn(prior, toy):
+    rng = np.random.default_rng(0)
+    labels, offsets = honest_offsets(rng, 1000, prior, 1)
+    with pytest.warns(UserWarning, match="before you shuffle"):
+        toy(rows=toy_rows(rng.permutation(offsets), labels)).get_train_dataloader()
+
+
+@pytest.mark.parametrize("prior", PRIORS)
+def test_honest_offsets_do_not_warn_however_weak_or_strong(prior, toy):
+    rng, trainer = np.random.default_rng(0), toy()
+    for n_rows, signal, strength in product([1, 30, 1000], [0, 0.02, 0.2, 1], [0.5, 1, 3]):
+        labels, offsets = honest_offsets(rng, n_rows, prior, signal)
+        for kept in (0, np.log(prior)):
+            trainer.train_dataset = toy_rows(strength * (offsets + kept), labels)
+            trainer.get_train_dataloader()
+
+
+def test_honest_offsets_of_a_rare_label_do_not_warn(toy):
+    rng = np.random.default_rng(0)
+    for _ in range(10):
+        labels, offsets = honest_offsets(rng, 1000, [0.99, 0.01], 2)
+        toy(rows=toy_rows(offsets, labels)).get_train_dataloader()
