@@ -1,43 +1,51 @@
 """What is assumed of each architecture, against stock transformers."""
 
+import copy
+
 import numpy as np
 import pytest
 import torch
-import transformers
 from numpy.testing import assert_allclose
 from torch.nn.functional import cross_entropy
 from transformers import AutoModelForSequenceClassification
 
+from sklearn_drift.neural.training import _hardware
 from sklearn_drift.neural.transformer import _module
-from sklearn_drift.neural.transformer._anatomy import MASK_PADDING
-from tests.toys import stock_inputs, stock_proba, uneven, write_toy_model
+from sklearn_drift.neural.transformer._anatomy import HALF_PRECISIONS, MASK_PADDING
+from tests.toys import stock_inputs, stock_proba, toy_neural, uneven, write_toy_model
 
 UNPADDED = ["bert", "camembert", "distilbert", "electra", "roberta", "xlm-roberta"]
 # DeBERTa's module is written with torch.jit.script.
 pytestmark = pytest.mark.filterwarnings("ignore:`torch.jit.script` is")
 
 
+@pytest.fixture(scope="module", params=UNPADDED)
+def trained(request, pairs, tmp_path_factory):
+    """A net whose biases are no longer zero, and its export."""
+    folder = tmp_path_factory.mktemp("export")
+    clf = toy_neural("BertNLI", write_toy_model(folder / "start", request.param), device="cpu")
+    clf.set_params(lr=0.01).fit(pairs[0][:32], pairs[1][:32]).save_pretrained(folder)
+    return clf.net_, folder
+
+
 @pytest.mark.parametrize("training", [False, True])
-@pytest.mark.parametrize("model_type", UNPADDED)
 def test_the_unpadded_path_has_the_stock_logits_and_gradients(
-    model_type, training, bert, pairs, tmp_path, monkeypatch
+    trained, training, pairs, monkeypatch
 ):
     X, y = uneven(pairs[0])[:20], torch.arange(20) % 3
-    folder = write_toy_model(tmp_path / "start", model_type)
     monkeypatch.setattr(_module, "run_stock", None)
-    module = bert.set_params(model=folder, device="cpu", lr=0.01).fit(*pairs).net_.module_
-    bert.save_pretrained(tmp_path)
+    module, folder = copy.deepcopy(trained[0].module_), trained[1]
     module.double().train(training)
     for layer in module.modules():
         if isinstance(layer, torch.nn.Dropout):
             layer.p = 1e-9  # takes the path with dropout, and drops nothing
-    examples, inputs = bert.net_.get_dataset(X), stock_inputs(tmp_path, X)
+    examples, inputs = module.encode(np.array(X)), stock_inputs(folder, X)
     # A padding token within a text, which RoBERTa leaves out when it counts positions.
     examples.inputs["input_ids"].ids[2] = inputs["input_ids"][0, 2] = 0
     logits, _ = module(examples.input_batch(torch.device("cpu")))
     cross_entropy(logits, y).backward()
 
-    stock = AutoModelForSequenceClassification.from_pretrained(tmp_path).double()
+    stock = AutoModelForSequenceClassification.from_pretrained(folder).double()
     expected = stock(**inputs, labels=y)
     expected.loss.backward()
     assert_allclose(logits.detach(), expected.logits.detach(), atol=1e-9)
@@ -45,48 +53,64 @@ def test_the_unpadded_path_has_the_stock_logits_and_gradients(
         assert_allclose(ours.grad.to_dense(), theirs.grad, atol=1e-9)
 
 
-@pytest.mark.parametrize("model_type", UNPADDED)
-def test_the_unpadded_path_drops_out_where_the_stock_model_does(model_type, bert, pairs, tmp_path):
+def test_the_unpadded_path_drops_out_where_the_stock_model_does(trained, pairs):
     """Both have the same logits when any one dropout layer drops everything."""
     X = uneven(pairs[0])[:5]
-    folder = write_toy_model(tmp_path, model_type)
-    module = bert.set_params(model=folder, device="cpu", lr=0.01).fit(*pairs).net_.module_.train()
+    module, inputs = copy.deepcopy(trained[0].module_).train(), stock_inputs(trained[1], X)
     layers = [layer for layer in module.modules() if isinstance(layer, torch.nn.Dropout)]
-    batch = bert.net_.get_dataset(X).input_batch(torch.device("cpu"))
+    batch = module.encode(np.array(X)).input_batch(torch.device("cpu"))
     for dropping in layers:
         for layer in layers:
             layer.p = float(layer is dropping)
         with torch.no_grad(), torch.random.fork_rng([]):
-            expected = module.model(**stock_inputs(folder, X)).logits
+            expected = module.model(**inputs).logits
             # Our dropout keeps one value in 65,536 even so.
-            tries = [module(batch)[0] for _ in range(9) if torch.manual_seed(_)]
-        assert min((logits - expected).abs().max() for logits in tries) < 1e-5
+            tries = (module(batch)[0] for seed in range(9) if torch.manual_seed(seed))
+            assert any((logits - expected).abs().max() < 1e-5 for logits in tries)
 
 
 @pytest.mark.parametrize("model_type", [*sorted(MASK_PADDING), "convbert", "fnet"])
-def test_a_rows_probabilities_do_not_depend_on_its_batch(model_type, bert, pairs, tmp_path):
-    X, y = uneven(pairs[0])[:9], pairs[1][:9]
-    bert.set_params(model=write_toy_model(tmp_path / "start", model_type)).fit(X, y)
-    bert.save_pretrained(tmp_path)
-    calls = []
+def test_auto_precision_trains_and_a_row_does_not_depend_on_its_batch(
+    model_type, bert, pairs, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(_hardware, "has_bf16", lambda device: True)
+    monkeypatch.setattr(_hardware, "_NARROWEST_FOR_BF16", 0)
+    X, y = [("the", "car"), *uneven(pairs[0])[:5]], np.arange(6) % 3
+    bert.set_params(model=write_toy_model(tmp_path / "start", model_type), device="cpu")
+    bert.fit(X, y).save_pretrained(tmp_path)
+    assert bert.precision_ == ("fp32" if model_type in ("deberta", "convbert", "fnet") else "bf16")
+    calls, expected = [], stock_proba(tmp_path, X)
     bert.net_.module_.register_forward_hook(lambda *_: calls.append(1))
-    assert_allclose(bert.predict_proba(X), stock_proba(tmp_path, X), atol=2e-5)
+    assert_allclose(bert.predict_proba(X), expected, atol=2e-5)
     assert (len(calls) == 1) == (model_type in MASK_PADDING)
+    for precision in HALF_PRECISIONS.get(model_type, ()):
+        logits, _ = bert.net_.infer(bert.net_.get_dataset(X), precision)
+        assert_allclose(logits.softmax(dim=1).detach(), expected, atol=0.03)
+    if model_type not in MASK_PADDING:  # padding does leak into these
+        bert.net_.module_.masks_padding = True
+        assert np.abs(bert.predict_proba(X) - expected).max() > 1e-4
 
 
-@pytest.mark.parametrize("model_type", ["convbert", "fnet"])
-def test_padding_does_leak_into_some_architectures(model_type, bert, pairs, tmp_path):
-    """So the test above can fail."""
-    X = [("the", "car"), *uneven(pairs[0])[:8]]
-    bert.set_params(model=write_toy_model(tmp_path, model_type)).fit(*pairs)
-    alone = bert.predict_proba(X)
-    bert.net_.module_.masks_padding = True
-    assert np.abs(bert.predict_proba(X) - alone).max() > 1e-4
-
-
-def test_a_decoder_built_like_bert_runs_as_transformers_wrote_it(bert, pairs, tmp_path):
+@pytest.mark.parametrize(
+    ("model_type", "settings"),
+    [
+        ("roberta", {"is_decoder": True}),
+        ("bert", {"is_causal": True, "return_dict": False}),
+        ("distilbert", {"is_causal": True}),
+        ("camembert", {"num_hidden_layers": 0}),
+        ("electra", {"hidden_act": "prelu", "chunk_size_feed_forward": 1, "layer_norm_eps": 0.1}),
+        ("gpt2", {"summary_type": "last"}),
+        ("xlnet", {"summary_type": "mean"}),
+        ("xlnet", {"summary_type": "cls_index"}),
+    ],
+)
+def test_a_rare_setting_is_computed_as_transformers_does(
+    model_type, settings, bert, pairs, tmp_path
+):
     X = uneven(pairs[0])[:6]
-    bert.set_params(model=write_toy_model(tmp_path / "start", "roberta", is_decoder=True))
-    bert.fit(*pairs).save_pretrained(tmp_path)
-    assert transformers.AutoConfig.from_pretrained(tmp_path).is_decoder
-    assert_allclose(bert.predict_proba(X), stock_proba(tmp_path, X), atol=1e-5)
+    bert.set_params(model=write_toy_model(tmp_path / "start", model_type, **settings))
+    bert.fit(X, np.arange(6) % 3).save_pretrained(tmp_path)
+    stock = AutoModelForSequenceClassification.from_pretrained(tmp_path)
+    assert settings.items() <= stock.config.to_dict().items()
+    logits = torch.cat([stock(**stock_inputs(tmp_path, [row]))[0] for row in X])
+    assert_allclose(bert.predict_proba(X), logits.softmax(dim=1).detach(), atol=1e-5)

@@ -22,24 +22,29 @@ from tests.toys import TINY_BERT, stock_inputs, stock_proba, toy_tokenizer, unev
 HEAD = ["ENTAILMENT", "NEUTRAL", "CONTRADICTION"]
 
 
+@pytest.mark.filterwarnings("ignore:.* has no trained head")
 @pytest.mark.parametrize(
-    ("name", "lr"),
+    ("name", "lr", "max_epochs"),
     [
-        (TINY_BERT, 3e-4),
-        ("sentence-transformers/all-MiniLM-L6-v2", 6e-5),
-        ("distilbert/distilbert-base-uncased", 3e-5),
-        ("FacebookAI/roberta-base", 2e-5),
+        (TINY_BERT, 3e-4, 1),
+        ("sentence-transformers/all-MiniLM-L6-v2", 6e-5, 1),
+        # These two are slow to train. test_architectures.py trains small ones of their kinds.
+        ("distilbert/distilbert-base-uncased", 3e-5, 0),
+        ("FacebookAI/roberta-base", 2e-5, 0),
     ],
 )
-def test_stock_transformers_runs_an_export_to_the_same_probabilities(name, lr, pairs, tmp_path):
+def test_stock_transformers_runs_an_export_to_the_same_probabilities(
+    name, lr, max_epochs, pairs, tmp_path
+):
     X, y = uneven(pairs[0])[:12], pairs[1][:12]
-    clf = BertNLI(name, max_epochs=1, batch_size=6, max_length=40, verbose=0).fit(X, y)
+    clf = BertNLI(name, max_epochs=max_epochs, max_length=40, random_state=0, verbose=0).fit(X, y)
     clf.save_pretrained(tmp_path)
     X = [*X[:3], ("a [SEP] b </s> 🐈", ""), ("long " * 99, "text")]
+    stock = AutoModelForSequenceClassification.from_pretrained(tmp_path).requires_grad_(False)
+    expected = stock(**stock_inputs(tmp_path, X)).logits.softmax(dim=1)
     with pytest.warns(TruncationWarning):
-        assert_allclose(clf.predict_proba(X), stock_proba(tmp_path, X), atol=1e-4)
-    config = transformers.AutoConfig.from_pretrained(tmp_path)
-    assert config.id2label == dict(enumerate(clf.classes_))
+        assert_allclose(clf.predict_proba(X), expected, atol=1e-4)
+    assert stock.config.id2label == dict(enumerate(clf.classes_))
     assert clf.lr_ == lr
     shutil.rmtree(tmp_path)
 
@@ -92,7 +97,7 @@ def test_dropout_is_on_from_the_first_step(bert, pairs):
 
 
 def test_a_literal_sep_stays_text(bert, pairs):
-    bert.set_params(model=TINY_BERT).fit(*pairs)
+    bert.set_params(model=TINY_BERT).fit(pairs[0][:6], pairs[1][:6])
     assert_allclose(*bert.predict_proba([("a [SEP] b", "c"), ("a [ sep ] b", "c")]), atol=1e-6)
 
 
@@ -173,19 +178,24 @@ ARCHITECTURES = {
 }
 
 
-@pytest.fixture(params=ARCHITECTURES)
-def any_architecture(request, bert, tmp_path):
-    tokenizer = toy_tokenizer()
+@pytest.fixture(scope="module", params=ARCHITECTURES)
+def any_folder(request, tmp_path_factory):
+    tokenizer, folder = toy_tokenizer(), tmp_path_factory.mktemp(request.param)
     ids = {"vocab_size": len(tokenizer), "pad_token_id": 0, "bos_token_id": 2, "eos_token_id": 3}
     config = transformers.AutoConfig.for_model(request.param, **ids, **ARCHITECTURES[request.param])
     with seeded(0):
-        transformers.AutoModel.from_config(config).save_pretrained(tmp_path / "start")
-    tokenizer.save_pretrained(tmp_path / "start")
-    return bert.set_params(model=tmp_path / "start", lr=0.01)
+        transformers.AutoModel.from_config(config).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture
+def any_architecture(any_folder, bert):
+    return bert.set_params(model=any_folder, lr=0.01)
 
 
 def test_any_architecture_trains_exports_and_pickles(any_architecture, pairs, tmp_path):
-    X, y = uneven(pairs[0]), pairs[1]
+    X, y = uneven(pairs[0])[:30], pairs[1][:30]
     clf = any_architecture.fit(X, y)
     clf.save_pretrained(tmp_path / "export")
     proba = clf.predict_proba(X[:8])
@@ -210,7 +220,7 @@ def n_encoded(any_architecture, monkeypatch):
 
 
 def test_a_frozen_encoder_is_unchanged_and_reads_each_row_once(any_architecture, pairs, n_encoded):
-    X, y = uneven(pairs[0]), pairs[1]
+    X, y = uneven(pairs[0])[:30], pairs[1][:30]
     start = transformers.AutoModel.from_pretrained(any_architecture.model)
     clf = any_architecture.set_params(freeze_encoder=True, max_epochs=3, precision="fp32")
     clf.fit(X, y)
@@ -229,12 +239,12 @@ def test_a_frozen_encoder_is_unchanged_and_reads_each_row_once(any_architecture,
 def test_memory_spares_a_second_fit_the_encoding_and_changes_no_result(
     any_architecture, pairs, n_encoded, tmp_path
 ):
-    X, y = uneven(pairs[0]), pairs[1]
+    X, y = uneven(pairs[0])[:30], pairs[1][:30]
     clf = any_architecture.set_params(freeze_encoder=True, precision="fp32")
-    expected = clf.fit(X[:60], y[:60]).predict_proba(X[60:])
-    clf.set_params(memory=str(tmp_path / "cache"), lr=0.5).fit(X[:60], y[30:]).predict(X[60:])
+    expected = clf.fit(X[:20], y[:20]).predict_proba(X[20:])
+    clf.set_params(memory=str(tmp_path / "cache"), lr=0.5).fit(X[:20], y[10:]).predict(X[20:])
     n_encoded.clear()
-    found = clf.set_params(lr=0.01).fit(X[:60], y[:60]).predict_proba(X[60:])
+    found = clf.set_params(lr=0.01).fit(X[:20], y[:20]).predict_proba(X[20:])
     assert_allclose(found, expected, atol=1e-5)
     # ModernBERT's head averages over every token, so its rows cannot be kept.
     averages = clf.net_.module_.model.config.model_type == "modernbert"

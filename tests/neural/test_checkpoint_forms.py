@@ -5,6 +5,7 @@ import pickle
 from pathlib import Path
 
 import numpy as np
+import peft
 import pytest
 import torch
 import transformers
@@ -13,8 +14,16 @@ from sklearn.base import clone
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from sklearn_drift.neural.training._random import seeded
+from sklearn_drift.neural.transformer._hub_vectors import hub_vectors
 from tests.neural.test_bert import SMALL, stock_proba
-from tests.toys import toy_tokenizer, uneven, weights_of, write_toy_bert, write_toy_gpt2
+from tests.toys import (
+    toy_tokenizer,
+    uneven,
+    weights_of,
+    write_toy_bert,
+    write_toy_gpt2,
+    write_toy_model,
+)
 
 LABELS = ["contradiction", "entailment", "neutral"]
 
@@ -23,6 +32,11 @@ LABELS = ["contradiction", "entailment", "neutral"]
 def trained(tmp_path):
     folder = write_toy_bert(tmp_path / "trained", labels=LABELS)
     return folder, AutoModelForSequenceClassification.from_pretrained(folder)
+
+
+def change_config(folder, **settings):
+    config = Path(folder, "config.json")
+    config.write_text(json.dumps(json.loads(config.read_text()) | settings))
 
 
 def test_transposed_strides_train_to_the_same_model(bert, trained, pairs, tmp_path):
@@ -65,7 +79,11 @@ def test_markers_stay_whole_and_structure_stays_text(bert, trained, pairs, tmp_p
 @pytest.mark.parametrize("name", [None, "distilbert/distilgpt2"])
 def test_a_decoder_tells_where_a_pairs_first_text_ends(bert, name, tmp_path):
     X = [("It rains.", "It is wet."), ("It rains.It is", " wet.")]
-    bert.set_params(model=name or write_toy_gpt2(tmp_path / "start")).fit(X, ["yes", "no"])
+    folder = write_toy_gpt2(tmp_path / "start")
+    if name:  # a real tokenizer, on a small model
+        folder = write_toy_model(tmp_path / "real", "gpt2", vocab_size=50257, pad_token_id=None)
+        AutoTokenizer.from_pretrained(name).save_pretrained(folder)
+    bert.set_params(model=folder).fit(X, ["yes", "no"])
     bert.save_pretrained(tmp_path / "export")
     tokenizer = AutoTokenizer.from_pretrained(tmp_path / "export")
     assert tokenizer.decode(tokenizer(*X[0])["input_ids"]) == "It rains.<|endoftext|>It is wet."
@@ -125,8 +143,54 @@ def test_labels_that_differ_only_in_case_keep_their_outputs(bert, tmp_path):
 
 
 def test_a_changed_configuration_is_another_run(bert, pairs, tmp_path):
-    config = Path(write_toy_bert(tmp_path / "start"), "config.json")
-    bert.set_params(model=config.parent, checkpoint_dir=tmp_path / "runs")
+    bert.set_params(model=write_toy_bert(tmp_path / "start"), checkpoint_dir=tmp_path / "runs")
     before = weights_of(bert.fit(*pairs))
-    config.write_text(json.dumps(json.loads(config.read_text()) | {"hidden_act": "relu"}))
-    assert not np.array_equal(weights_of(bert.fit(*pairs)), before)
+    change_config(bert.model, hidden_act="relu")
+    with pytest.warns(UserWarning, match="configuration"):
+        assert not np.array_equal(weights_of(bert.fit(*pairs)), before)
+
+
+def test_a_token_with_no_embedding_is_named_when_it_is_met(bert, trained, pairs):
+    (folder, _), tokenizer = trained, toy_tokenizer()
+    tokenizer.add_tokens(["zorblax"])
+    tokenizer.save_pretrained(folder)
+    X, message = [("the zorblax", "is hot")], "'zorblax' has no embedding.*resize_token_embeddings"
+    with pytest.raises(ValueError, match=message):
+        bert.set_params(model=folder).fit(*pairs, X_val=X, y_val=["neutral"])
+    bert.fit(*pairs)
+    with pytest.raises(ValueError, match=message):
+        bert.predict(X)
+    assert hub_vectors(folder, {"car", "zorblax"}, 0)[0] == ["car"]
+
+
+def test_no_way_of_loading_turns_on_kernels_from_the_hub(
+    bert, trained, pairs, tmp_path, monkeypatch
+):
+    (folder, stock), adapter, asked = trained, tmp_path / "adapter", []
+    peft.get_peft_model(stock, peft.LoraConfig()).save_pretrained(adapter)
+    toy_tokenizer().save_pretrained(adapter)
+    # Without its own package, transformers fetches this one from the Hub.
+    change_config(folder, attn_implementation="flash_attention_2")
+
+    def record(model, use_kernels, *args, **kwargs):
+        asked.append((use_kernels, model.config._attn_implementation))
+
+    monkeypatch.setattr(transformers.PreTrainedModel, "set_use_kernels", record)
+    for source in (folder, str(adapter)):
+        pickle.loads(pickle.dumps(bert.set_params(model=source, max_epochs=0).fit(*pairs)))
+        hub_vectors(source, {"car"}, 0)
+    assert asked == [(False, "sdpa")] * 6
+
+
+@pytest.mark.parametrize(
+    "settings", [{"model_type": "yoso"}, {"quantization_config": {"quant_method": "fp8"}}]
+)
+def test_a_model_that_fetches_its_own_kernels_is_refused_beside_a_gpu(
+    settings, bert, pairs, tmp_path, monkeypatch
+):
+    change_config(write_toy_bert(tmp_path), **settings)
+    (tmp_path / "model.safetensors").unlink()  # so that nothing is built, even if this fails
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
+    with pytest.raises(ValueError, match="kernels from the Hub"):
+        bert.set_params(model=tmp_path, device="cpu").fit(*pairs)

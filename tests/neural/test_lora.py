@@ -1,8 +1,8 @@
 """Adapters, against peft and stock transformers."""
 
 import pickle
-import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import peft
@@ -24,6 +24,7 @@ from tests.toys import (
     learns_nothing,
     stock_inputs,
     stock_proba,
+    toy_tokenizer,
     uneven,
     weights_of,
     write_toy_bert,
@@ -41,7 +42,9 @@ def changed_weights(start, export):
 @pytest.mark.parametrize("model_type", ["bert", "roberta", "distilbert", "gpt2", "llama", "bart"])
 def test_a_rank_trains_every_linear_layer_and_exports_merged(model_type, bert, pairs, tmp_path):
     X, folder = uneven(pairs[0]), write_toy_model(tmp_path / "start", model_type)
-    bert.set_params(model=folder, lora=2).fit(X, pairs[1]).save_pretrained(tmp_path / "export")
+    bert.set_params(model=folder, lora=2).fit(X[:32], pairs[1][:32]).save_pretrained(
+        tmp_path / "export"
+    )
     assert not list(tmp_path.glob("export/adapter*"))
     assert_allclose(bert.predict_proba(X[:6]), stock_proba(tmp_path / "export", X[:6]), atol=1e-5)
     layers = bert.net_.module_.model.base_model.named_modules()
@@ -56,7 +59,8 @@ def test_a_rank_trains_every_linear_layer_and_exports_merged(model_type, bert, p
 @pytest.mark.parametrize(
     "settings",
     [
-        {"target_modules": ["key", "value"]},  # the unpadded path reads the last layer's itself
+        # The unpadded path reads the last layer's key and value itself.
+        {"target_modules": ["key", "value"], "lora_bias": True},
         {"target_modules": ["query", "word_embeddings", "position_embeddings"]},
         {"target_modules": ["dense"], "use_dora": True, "modules_to_save": ["LayerNorm"]},
     ],
@@ -113,16 +117,15 @@ def test_a_checkpoint_holds_only_what_trains_and_resumes_exactly(bert, pairs, tm
 
 
 @learns_nothing
-def test_it_works_in_an_algorithm_and_a_search_and_its_pickle_needs_no_peft(bert, pairs):
+def test_it_works_in_an_algorithm_and_a_search_and_its_pickle_needs_no_peft(
+    bert, pairs, monkeypatch
+):
     search = GridSearchCV(LearnedMixinClassifier(main=bert, cv=2), {"main__lora": [1, 2]}, cv=2)
     search.set_params(error_score="raise").fit(*pairs)
-    program = (
-        "import pickle, sys; sys.modules['peft'] = None; m, X = pickle.load(sys.stdin.buffer); "
-        "print(*m.predict_proba(X)[0])"
-    )
-    stored = pickle.dumps((search, pairs[0]))
-    printed = subprocess.check_output([sys.executable, "-c", program], input=stored)
-    assert_allclose(list(map(float, printed.split())), search.predict_proba(pairs[0])[0], atol=1e-6)
+    stored = pickle.dumps(search)
+    for name in [name for name in sys.modules if name.partition(".")[0] == "peft"]:
+        monkeypatch.setitem(sys.modules, name, None)
+    assert_array_equal(pickle.loads(stored).predict_proba(pairs[0]), search.predict_proba(pairs[0]))
 
 
 @pytest.mark.parametrize(
@@ -133,11 +136,34 @@ def test_it_works_in_an_algorithm_and_a_search_and_its_pickle_needs_no_peft(bert
         ({"lora": {"r": 2}}, "must be a rank"),
         ({"lora": 2, "freeze_encoder": True}, "freeze_encoder=False"),
         ({"lora": peft.LoraConfig(target_modules=["absent"])}, "target_modules"),
+        ({"lora": peft.AdaLoraConfig(total_step=9)}, "cannot be merged"),
+        ({"lora": peft.LoraConfig(layer_replication=[(0, 2), (1, 2)])}, "cannot be merged"),
     ],
 )
 def test_bad_settings_are_refused(settings, message, bert, pairs):
     with crash_at(1), pytest.raises(ValueError, match=message):
         bert.set_params(callbacks=[Steps()], **settings).fit(*pairs)
+
+
+@pytest.mark.filterwarnings("ignore::Warning:peft")
+@pytest.mark.parametrize(
+    ("model_type", "settings"),
+    [
+        ("llama", {"lora_bias": True}),  # its layers have no bias to take the adapter's
+        ("llama", {"alora_invocation_tokens": [3]}),
+        ("bart", {"target_modules": ["embed_tokens"]}),  # two adapters would go into one table
+    ],
+)
+def test_what_cannot_be_merged_is_neither_trained_nor_loaded(
+    model_type, settings, bert, pairs, tmp_path
+):
+    base = write_toy_model(tmp_path / "base", model_type)
+    bert.set_params(model=base, lora=peft.LoraConfig(**settings), callbacks=[Steps()])
+    with crash_at(1), pytest.raises(ValueError, match="can be merged"):
+        bert.fit(*pairs)
+    write_adapter(tmp_path, base, transformers.AutoModel, None, peft.LoraConfig(**settings))
+    with crash_at(1), pytest.raises(ValueError, match="cannot be merged"):
+        bert.set_params(model=tmp_path, lora=None).fit(*pairs)
 
 
 def test_without_peft_the_error_names_the_extra(bert, pairs, monkeypatch):
@@ -146,27 +172,77 @@ def test_without_peft_the_error_names_the_extra(bert, pairs, monkeypatch):
         bert.set_params(lora=2).fit(*pairs)
 
 
-def write_adapter(folder, base, auto_class, task_type, **options):
-    config = peft.LoraConfig(r=2, task_type=task_type, init_lora_weights=False)
+def write_adapter(folder, base, auto_class, task_type, config=None, **options):
+    config = replace(config or peft.LoraConfig(r=2), task_type=task_type)
     with seeded(1):
         model = peft.get_peft_model(auto_class.from_pretrained(base, **options), config)
+        for weight in model.parameters():  # as training would
+            weight.data += 0.2 * torch.randn_like(weight) * weight.requires_grad
     model.save_pretrained(folder)
     return model.eval()
 
 
-@pytest.mark.parametrize("model_type", ["bert", "roberta", "llama"])
-def test_a_classifiers_adapter_folder_predicts_as_peft_does(model_type, bert, pairs, tmp_path):
+@pytest.mark.parametrize(
+    ("model_type", "config"),
+    [
+        ("bert", peft.LoraConfig(r=2, bias="all")),
+        ("roberta", peft.LoraConfig(r=2, init_lora_weights="pissa")),
+        ("llama", peft.IA3Config()),
+    ],
+)
+def test_a_classifiers_adapter_folder_predicts_as_peft_does(
+    model_type, config, bert, pairs, tmp_path
+):
     X, y = uneven(pairs[0])[:6], np.resize([0, 1, 2], 6)
     base, folder = write_toy_model(tmp_path / "base", model_type), tmp_path / "adapter"
-    stock = write_adapter(folder, base, AutoModelForSequenceClassification, "SEQ_CLS", num_labels=3)
+    stock = write_adapter(
+        folder, base, AutoModelForSequenceClassification, "SEQ_CLS", config, num_labels=3
+    )
     expected = stock(**stock_inputs(base, X)).logits.softmax(dim=1).detach()
     bert.set_params(model=folder, max_epochs=0).fit(X, y).save_pretrained(tmp_path / "export")
     assert_allclose(bert.predict_proba(X), expected, atol=1e-5)
     assert_allclose(stock_proba(tmp_path / "export", X), expected, atol=1e-5)
+    assert_allclose(pickle.loads(pickle.dumps(bert)).predict_proba(X), expected, atol=1e-5)
     with pytest.raises(ValueError, match="holds an adapter"):
         bert.save_pretrained(folder)
     bert.set_params(max_epochs=1).fit(X, y).save_pretrained(tmp_path / "more")
     assert any("embed" in name for name in changed_weights(tmp_path / "export", tmp_path / "more"))
+
+
+@pytest.mark.filterwarnings("ignore::Warning:peft")
+@pytest.mark.parametrize("target", ["query", "word_embeddings"])
+def test_an_adapter_brings_the_tokens_that_were_added_for_it(target, bert, tmp_path):
+    tokenizer, X = toy_tokenizer(), [("the zorblax", "is hot"), ("the car", "zorblax zorblax")]
+    tokenizer.add_tokens(["zorblax"])
+    with seeded(0):
+        model = AutoModelForSequenceClassification.from_pretrained(bert.model)
+        model.resize_token_embeddings(len(tokenizer), pad_to_multiple_of=16, mean_resizing=False)
+        config = peft.LoraConfig("SEQ_CLS", target_modules=[target], init_lora_weights=False)
+        stock = peft.get_peft_model(model, config).eval()
+    for part in (stock, tokenizer):
+        part.save_pretrained(tmp_path)
+    expected = stock(**stock_inputs(tmp_path, X)).logits.softmax(dim=1).detach()
+    bert.set_params(model=tmp_path, max_epochs=0).fit(X, [0, 1])
+    for each in (bert, pickle.loads(pickle.dumps(bert))):
+        assert_allclose(each.predict_proba(X), expected, atol=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore:Unsupported layer type")
+@pytest.mark.parametrize(
+    ("task_type", "config", "message"),
+    [
+        ("SEQ_CLS", peft.LoraConfig(r=2, init_lora_weights="pissa_niter_2"), "as plain LoRA"),
+        ("SEQ_CLS", peft.LNTuningConfig(target_modules=["LayerNorm"]), "cannot be merged"),
+        (None, peft.LoraConfig(r=2, target_modules=["query", "classifier"]), "SEQ_CLS"),
+    ],
+)
+def test_an_adapter_that_would_load_as_another_model_is_refused(
+    task_type, config, message, bert, pairs, tmp_path
+):
+    auto_class = AutoModelForSequenceClassification
+    write_adapter(tmp_path, bert.model, auto_class, task_type, config, num_labels=3)
+    with pytest.raises(ValueError, match=f"adapter .*{message}"):
+        bert.set_params(model=tmp_path).fit(pairs[0], np.resize([0, 1, 2], 90))
 
 
 def test_an_adapter_may_have_another_head_than_its_base(bert, pairs, tmp_path):

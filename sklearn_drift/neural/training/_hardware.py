@@ -3,15 +3,17 @@
 import os
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from typing import Any
 
 import torch
-from torch.backends import mkldnn
+from torch.backends import cudnn, mkldnn
 
 HALF_TYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}
 # MiniLM's width. In narrower models, most of a step is not matrix products.
 _NARROWEST_FOR_BF16 = 384
+_SWITCHING = threading.Lock()
+_SWITCHED_OFF: list[tuple[bool, bool]] = []  # a stack: the last thread out undoes the first one in
 
 
 def choose_device(name: Any) -> torch.device:
@@ -43,11 +45,11 @@ def check_precisions(training: Any, prediction: Any) -> None:
         raise ValueError(f"predict_precision must be 'fp32' or 'bf16', not {prediction!r}.")
 
 
-def automatic_precision(device: torch.device, width: int) -> str:
-    """That of the matrix products in training. Weights, offsets and the loss are always fp32."""
-    if device.type == "cuda":
-        return "bf16" if has_bf16(device) else "fp16"
-    return "bf16" if width >= _NARROWEST_FOR_BF16 and has_bf16(device) else "fp32"
+def automatic_precision(device: torch.device, width: int, safe: tuple[str, ...]) -> str:
+    """That of the matrix products in training. ``safe`` has the half precisions to choose from."""
+    half = "bf16" if has_bf16(device) else "fp16"
+    is_faster = device.type == "cuda" or (half == "bf16" and width >= _NARROWEST_FOR_BF16)
+    return half if is_faster and half in safe else "fp32"
 
 
 def has_bf16(device: torch.device) -> bool:
@@ -65,46 +67,39 @@ def cpu_features() -> Mapping[str, Any]:
     return torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {}
 
 
-class _GpuKernels:
-    """Keeps two of cuDNN's defaults off while any thread is running one of our models.
+@contextmanager
+def chosen_kernels(device: torch.device) -> Iterator[None]:
+    """Keep two of cuDNN's defaults off while any thread is running one of our models.
 
     Its attention builds a plan for each new shape of batch, and we have over a hundred. Its LSTMs
     round their fp32 inputs to TF32. Both switches belong to the whole process.
     """
-
-    def __init__(self) -> None:
-        self._lock, self._n_users = threading.Lock(), 0
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if self._n_users == 0:
-                self._before = _switch_cudnn(attention=False, lstm="ieee")
-            self._n_users += 1
-
-    def __exit__(self, *exception: Any) -> None:
-        with self._lock:
-            self._n_users -= 1
-            if self._n_users == 0:
-                _switch_cudnn(*self._before)
+    if device.type != "cuda":
+        yield
+        return
+    with _SWITCHING:
+        _SWITCHED_OFF.append((torch.backends.cuda.cudnn_sdp_enabled(), _has_default_tf32()))
+        _switch_cudnn(*_SWITCHED_OFF[-1], on=False)
+    try:
+        yield
+    finally:
+        with _SWITCHING:
+            _switch_cudnn(*_SWITCHED_OFF.pop(), on=True)
 
 
-def _switch_cudnn(attention: bool, lstm: str) -> tuple[bool, str]:
-    """Set both switches, and return how they were."""
-    was_attention = torch.backends.cuda.cudnn_sdp_enabled()
-    torch.backends.cuda.enable_cudnn_sdp(attention)
-    cudnn: Any = torch.backends.cudnn
-    if hasattr(cudnn, "rnn") and hasattr(cudnn.rnn, "fp32_precision"):
-        was_lstm, cudnn.rnn.fp32_precision = cudnn.rnn.fp32_precision, lstm
-    else:  # torch 2.8
-        was_lstm, cudnn.allow_tf32 = "tf32" if cudnn.allow_tf32 else "ieee", lstm == "tf32"
-    return was_attention, was_lstm
+def _switch_cudnn(attention: bool, tf32: bool, on: bool) -> None:
+    if attention:
+        torch.backends.cuda.enable_cudnn_sdp(on)
+    if tf32:  # cudnn.rnn.fp32_precision would make cudnn.flags() raise in other code
+        cudnn.allow_tf32 = on
 
 
-_GPU_KERNELS = _GpuKernels()
-
-
-def chosen_kernels(device: torch.device) -> AbstractContextManager[None]:
-    return _GPU_KERNELS if device.type == "cuda" else nullcontext()
+def _has_default_tf32() -> bool:
+    """False too if the program has set ``fp32_precision``, which is then left as it is."""
+    try:
+        return cudnn.allow_tf32 and getattr(cudnn, "fp32_precision", "none") == "none"
+    except RuntimeError:
+        return False
 
 
 @contextmanager

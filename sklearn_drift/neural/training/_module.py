@@ -21,6 +21,7 @@ class TextModule(nn.Module, ABC):
     masks_padding = True
     # The width of the matrices that training spends its time in; 0 if bf16 is not known to help.
     product_width = 0
+    half_precisions: tuple[str, ...] = ("bf16", "fp16")  # those that precision="auto" may choose
     # A joblib cache of what precompute finds. With one, prediction precomputes too.
     memory: Any = None
 

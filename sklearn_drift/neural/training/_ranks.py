@@ -22,12 +22,13 @@ class Ranks:
         """Meet the other processes, if a launcher started any."""
         if not distributed.is_available():
             return cls()
+        # A joblib worker inherits the launcher's variables, but is no rank.
+        alone = int(os.environ.get("WORLD_SIZE", 1)) == 1 or multiprocessing.parent_process()
+        if alone and not distributed.is_initialized():
+            return cls()
+        if device.type == "cuda":  # NCCL sends objects through the current device
+            torch.cuda.set_device(device)
         if not distributed.is_initialized():
-            # A joblib worker inherits the launcher's variables, but is no rank.
-            if int(os.environ.get("WORLD_SIZE", 1)) == 1 or multiprocessing.parent_process():
-                return cls()
-            if device.type == "cuda":
-                torch.cuda.set_device(device)
             distributed.init_process_group(
                 "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
             )

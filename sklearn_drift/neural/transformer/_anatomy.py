@@ -1,4 +1,4 @@
-"""What is known of each architecture: where its layers are, and whether it masks padding."""
+"""What is known of each architecture: its layers, its padding and its half precisions."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -7,17 +7,15 @@ import torch
 import transformers
 from torch import nn
 
-# Padding changes nothing in these; each is tested. It does leak into others, such as FNet's
-# Fourier transform and ConvBERT's convolutions, so an unknown architecture is never padded.
-MASK_PADDING = frozenset(
-    {
-        *("albert", "bert", "camembert", "deberta", "deberta-v2", "distilbert", "electra"),
-        *("ernie", "modernbert", "mpnet", "roberta", "xlm-roberta", "xlnet"),
-        *("bart", "mbart", "t5"),
-        *("bloom", "gemma", "gemma2", "gpt2", "gpt_neox", "llama", "mistral", "opt", "phi", "phi3"),
-        *("qwen2", "qwen3"),
-    }
-)
+# Each of these is tested. An unknown architecture is never padded in prediction, since padding
+# leaks into some, such as FNet and ConvBERT. Nor is it trained in half precision unasked.
+_ENCODERS = {"albert", "bert", "camembert", "deberta-v2", "distilbert", "electra", "ernie"}
+_ENCODERS |= {"mpnet", "roberta", "xlm-roberta"}
+# The pretrained activations of some of these, such as T5 and Gemma, overflow fp16.
+_OTHERS = {"bart", "bloom", "gemma", "gemma2", "gpt2", "gpt_neox", "llama", "mbart", "mistral"}
+_OTHERS |= {"modernbert", "opt", "phi", "phi3", "qwen2", "qwen3", "t5", "xlnet"}
+HALF_PRECISIONS = dict.fromkeys(_OTHERS, ("bf16",)) | dict.fromkeys(_ENCODERS, ("bf16", "fp16"))
+MASK_PADDING = {*HALF_PRECISIONS, "deberta"}  # the first DeBERTa's mask overflows both
 
 
 class Layer(NamedTuple):
@@ -54,7 +52,8 @@ def as_encoder(model: Any) -> Encoder | None:
     find_head = _HEADS.get(name.removesuffix("ForSequenceClassification"))
     if find_head is None or type(model) is not getattr(transformers, name):
         return None
-    if getattr(model.config, "is_decoder", False):
+    # All other settings act through the modules, which the unpadded path runs as they are.
+    if any(getattr(model.config, each, 0) for each in ("is_decoder", "is_causal")):
         return None
     if hasattr(base, "transformer"):
         layers = list(map(_distilbert_layer, base.transformer.layer))
@@ -63,7 +62,7 @@ def as_encoder(model: Any) -> Encoder | None:
     *head, output = find_head(model)
     projection = getattr(base, "embeddings_project", None)
     n_heads = model.config.num_attention_heads
-    return Encoder(base.embeddings, projection, layers, n_heads, head, output)
+    return Encoder(base.embeddings, projection, layers, n_heads, head, output) if layers else None
 
 
 def _bert_layer(layer: Any) -> Layer:

@@ -16,7 +16,7 @@ from ..._staging import staged
 from ..training import NeuralClassifier, is_first_rank, predicting_net
 from ._heads import declares_head, head_labels, match_labels, output_layer, relabel
 from ._hub import Checkpoint
-from ._lora import AdapterFolder, as_lora_config, describe_lora, is_adapter_folder
+from ._lora import as_checkpoint, as_lora_config, describe_lora, is_adapter_folder
 from ._module import TransformerModule
 from ._special_tokens import separate_pairs
 
@@ -76,7 +76,8 @@ class BertNLI(NeuralClassifier):
     precision : {"auto", "fp32", "bf16", "fp16"}, default="auto"
         Of the matrix products in training; the offset and the loss are always fp32. On CUDA,
         "auto" is bf16 where the card has it, else fp16 with loss scaling. On the CPU it is bf16 if
-        the CPU has that natively and the model is at least as wide as MiniLM, else fp32.
+        the CPU has that natively and the model is at least as wide as MiniLM, else fp32. It is
+        always fp32 for an architecture that is not tested in half precision; see :ref:`precision`.
     predict_precision : {"fp32", "bf16"}, default="fp32"
         "bf16" is faster on hardware that has it, and slower on any other. A row's probabilities
         then depend slightly on the rows beside it. It can be changed with no refit.
@@ -208,8 +209,7 @@ class BertNLI(NeuralClassifier):
         return config, source.tokenizer(config), kept
 
     def _source(self) -> Checkpoint:
-        name = os.path.expanduser(self.model)
-        return AdapterFolder(name) if is_adapter_folder(name) else Checkpoint(name)
+        return as_checkpoint(os.path.expanduser(self.model))
 
     def _pretrained_source(self) -> Any:
         return self._source().name if isinstance(self.model, str | PathLike) else None

@@ -47,22 +47,28 @@ def load(auto_class: Any, name: str | Path, problem: str | None = None, **option
         raise ValueError(f"{problem} transformers said: {error}") from error
 
 
+def load_any_config(name: str | Path, problem: str | None = None) -> Any:
+    """A configuration that asks for no kernels from the Hub, which are remote code."""
+    config = load(transformers.AutoConfig, name, problem)
+    fetches = config.model_type in ("mra", "rwkv", "yoso") or hasattr(config, "quantization_config")
+    if fetches and torch.cuda.is_available():
+        raise ValueError(
+            f"With a GPU, transformers may run kernels from the Hub for {name}, as for any "
+            'quantized, MRA, RWKV or YOSO model. Use another, or set CUDA_VISIBLE_DEVICES="".'
+        )
+    for setting in ("_attn_implementation", "_experts_implementation"):
+        setattr(config, setting, "eager" if getattr(config, setting) == "eager" else None)
+    return config
+
+
 def load_config(name: str | Path) -> Any:
-    config = load(transformers.AutoConfig, name)
+    config = load_any_config(name)
     if type(config) not in transformers.MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING:
         raise ValueError(
             f"The model {str(name)!r} is a {config.model_type}, which transformers cannot classify "
             "texts with."
         )
     return config
-
-
-def written_config(name: str) -> dict[str, Any]:
-    """The configuration as its file has it, which no release of transformers changes."""
-    with quiet_transformers():
-        written, _ = transformers.PreTrainedConfig.get_config_dict(name)
-    ignored = "transformers_version"
-    return {key: written[key] for key in sorted(written) if key[0] != "_" and key != ignored}
 
 
 def load_tokenizer(name: str | Path, config: Any) -> Any:
@@ -77,14 +83,9 @@ def load_tokenizer(name: str | Path, config: Any) -> Any:
 
 def load_classifier(name: str | Path, config: Any, **options: Any) -> tuple[Any, set[str]]:
     """Return the model in fp32, and the names of the weights that the checkpoint lacks."""
-    model, report = load(
-        transformers.AutoModelForSequenceClassification,
-        name,
-        config=config,
-        dtype=torch.float32,
-        output_loading_info=True,
-        **options,
-    )
+    options |= {"dtype": torch.float32, "output_loading_info": True, "use_kernels": False}
+    auto_class = transformers.AutoModelForSequenceClassification
+    model, report = load(auto_class, name, config=config, **options)
     for parameter in model.parameters():
         # A copy lets go of the file, which may be replaced. The fused optimiser ignores strides.
         parameter.data = parameter.data.clone(memory_format=torch.contiguous_format)
@@ -101,7 +102,11 @@ class Checkpoint:
         return load_config(self.name)
 
     def written_config(self) -> dict[str, Any]:
-        return written_config(self.name)
+        """The configuration as its file has it, which no release of transformers changes."""
+        with quiet_transformers():
+            written, _ = transformers.PreTrainedConfig.get_config_dict(self.name)
+        ignored = "transformers_version"
+        return {key: written[key] for key in sorted(written) if key[0] != "_" and key != ignored}
 
     def tokenizer(self, config: Any) -> Any:
         return load_tokenizer(self.name, config)

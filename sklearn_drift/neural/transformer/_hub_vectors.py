@@ -10,7 +10,8 @@ import torch
 from transformers import AutoModel
 
 from ..._text import tokenize
-from ._hub import load, load_tokenizer, quiet_transformers
+from ._hub import load, load_any_config, load_tokenizer, quiet_transformers
+from ._lora import as_checkpoint
 
 
 def hub_vectors(name: str, wanted: set[str], max_vocab: int) -> tuple[list[str], np.ndarray]:
@@ -24,20 +25,19 @@ def hub_vectors(name: str, wanted: set[str], max_vocab: int) -> tuple[list[str],
     others = islice((word for word in listed if word not in wanted), max_vocab)
     # A fast tokenizer refuses a lone surrogate.
     words = [*sorted(filter(str.isprintable, wanted)), *others]
-    pieces = {word: ids for word, ids in zip(words, _pieces(tokenizer, words), strict=True) if ids}
+    pieces = _pieces(tokenizer, words, len(table)) if words else {}
     vectors = np.empty((len(pieces), table.shape[1]), dtype=np.float32)
     for row, ids in enumerate(pieces.values()):
         vectors[row] = table[ids].mean(axis=0)
     return list(pieces), vectors
 
 
-def _pieces(tokenizer: Any, words: list[str]) -> list[list[int]]:
-    if not words:
-        return []
+def _pieces(tokenizer: Any, words: list[str], n_embeddings: int) -> dict[str, list[int]]:
     # Byte-level tokenizers tell the start of a word by the space before it.
     encoded = tokenizer([f" {word}" for word in words], add_special_tokens=False, verbose=False)
     unknown = tokenizer.unk_token_id
-    return [[piece for piece in ids if piece != unknown] for ids in encoded["input_ids"]]
+    known = ([n for n in ids if n != unknown and n < n_embeddings] for ids in encoded["input_ids"])
+    return {word: ids for word, ids in zip(words, known, strict=True) if ids}
 
 
 @functools.lru_cache(maxsize=2)
@@ -47,9 +47,10 @@ def _load(name: str, version: tuple[Any, ...]) -> tuple[Any, np.ndarray, list[st
         f"embeddings={name!r} is not a file, and could not be loaded as a Hub model or a "
         "model's folder."
     )
+    config = load_any_config(as_checkpoint(name).name, problem)
     # A head that the checkpoint lacks is drawn from the global generator.
     with quiet_transformers(), torch.random.fork_rng(devices=[]):
-        model = load(AutoModel, name, problem)
+        model = load(AutoModel, name, problem, config=config, use_kernels=False)
     tokenizer = load_tokenizer(name, model.config)
     table = model.get_input_embeddings().weight.detach().float().numpy().copy()
     ids = sorted(tokenizer.get_vocab().values())

@@ -3,6 +3,7 @@
 import copy
 import re
 import warnings
+from collections import Counter
 from dataclasses import asdict, replace
 from numbers import Integral
 from pathlib import Path
@@ -18,6 +19,8 @@ from ._heads import declares_head, head_labels, output_layer
 from ._hub import Checkpoint, load_classifier, load_config, quiet_transformers
 
 _SAVED_PREFIX = "base_model.model."
+# These starts leave the base weights alone, or change them in the same way on each loading.
+_REPEATABLE = "true false gaussian eva loftq mica nora olora orthogonal pissa"
 
 
 def import_peft() -> Any:
@@ -32,6 +35,8 @@ def import_peft() -> Any:
 def as_lora_config(lora: Any) -> Any:
     peft = import_peft()
     if isinstance(lora, peft.LoraConfig):
+        if lora.peft_type != "LORA" or lora.layer_replication:
+            raise ValueError("AdaLoRA and layer_replication cannot be merged. Use a plain lora.")
         return lora
     if isinstance(lora, bool) or not isinstance(lora, Integral):
         raise ValueError(f"lora must be a rank, such as 8, or a peft.LoraConfig, not {lora!r}.")
@@ -68,30 +73,44 @@ def add_adapters(model: Any, lora: Any, untrained: set[str]) -> Any:
         if weight not in encoder_weights or name in untrained or name.startswith(in_full)
     ]
     head = [name for name, each in modules.items() if name and each not in encoder]
+    if isinstance(excluded := config.exclude_modules or [], str):
+        excluded = "|".join([f"(?:{excluded})", *map(re.escape, head)])
     config = replace(
         config,
         # peft would train copies of these. Here the model's own train.
         task_type=None,
         modules_to_save=None,
         inference_mode=False,
-        exclude_modules=_with_names(config.exclude_modules, head),
+        exclude_modules=excluded if isinstance(excluded, str) else [*excluded, *head],
         fan_in_fan_out=any(isinstance(each, Conv1D) for each in encoder),
     )
     with quiet_transformers():
         wrapper = import_peft().LoraModel(model, config, "default")
+    _check_mergeable(model, "lora must be an adapter that can be merged. Change its settings.")
     for weight in trained:
         weight.requires_grad_()
     return wrapper
 
 
-def _with_names(excluded: Any, names: list[str]) -> Any:
-    if isinstance(excluded, str):
-        return "|".join([f"(?:{excluded})", *map(re.escape, names)])
-    return [*(excluded or ()), *names]
+def _check_mergeable(model: Any, problem: str) -> None:
+    """Try the merge on a copy of each adapted layer, one at a time to spare memory."""
+    uses = Counter(weight for _, weight in model.named_parameters(remove_duplicate=False))
+    for name, layer in model.named_modules():
+        if isinstance(layer, import_peft().tuners.lora.LoraLayer):
+            if any(uses[weight] > 1 for weight in layer.get_base_layer().parameters()):
+                raise ValueError(f"{problem} It adapts {name}, whose weights another layer shares.")
+            try:
+                copy.deepcopy(layer).merge()
+            except RuntimeError as error:
+                raise ValueError(f"{problem} peft said: {error}") from error
 
 
 def is_adapter_folder(name: str | Path) -> bool:
     return Path(name, "adapter_config.json").is_file()
+
+
+def as_checkpoint(name: str) -> Checkpoint:
+    return AdapterFolder(name) if is_adapter_folder(name) else Checkpoint(name)
 
 
 class AdapterFolder(Checkpoint):
@@ -99,18 +118,21 @@ class AdapterFolder(Checkpoint):
 
     def __init__(self, folder: str) -> None:
         self.folder = folder
-        self.adapter = import_peft().PeftConfig.from_pretrained(folder)
-        if self.adapter.is_prompt_learning or not self.adapter.base_model_name_or_path:
+        self.adapter = adapter = import_peft().PeftConfig.from_pretrained(folder)
+        start = str(getattr(adapter, "init_lora_weights", True))
+        if adapter.is_prompt_learning:
+            raise ValueError(f"The adapter in {folder} learns a prompt. Use a LoRA adapter.")
+        if not adapter.base_model_name_or_path or adapter.revision not in (None, "main"):
             raise ValueError(
-                f"The adapter in {folder} cannot be merged: it names no base model, or learns a "
-                "prompt. Use a LoRA adapter whose adapter_config.json has base_model_name_or_path."
+                f"The adapter in {folder} names no base model, or a revision of one. Download the "
+                "base, and name only its folder in adapter_config.json (base_model_name_or_path)."
             )
-        if self.adapter.revision not in (None, "main"):
+        if start.lower() not in _REPEATABLE.split():
             raise ValueError(
-                f"The adapter in {folder} needs revision {self.adapter.revision} of its base. "
-                "Download that to a folder, and name the folder in adapter_config.json instead."
+                f"The adapter in {folder} began with {start}, whose change to the base cannot be "
+                "repeated. Save it as plain LoRA, with path_initial_model_for_weight_conversion."
             )
-        super().__init__(self.adapter.base_model_name_or_path)
+        super().__init__(adapter.base_model_name_or_path)
 
     def config(self) -> Any:
         config = load_config(self.folder if self._has("config.json") else self.name)
@@ -142,18 +164,28 @@ class AdapterFolder(Checkpoint):
         # An adapter of the bare encoder names its layers without the classifier's prefix.
         inside = not any(name.startswith(f"{model.base_model_prefix}.") for name in saved)
         adapted = model.base_model if inside else model
+        for name, layer in list(adapted.named_modules()):
+            table = saved.get(f"{name}.weight", saved.get(f"{name}.base_layer.weight", ()))
+            if isinstance(layer, nn.Embedding) and len(table) not in (0, layer.num_embeddings):
+                model.resize_token_embeddings(len(table), mean_resizing=False)  # added tokens
+        names = model.state_dict().keys()
         task = self.adapter.task_type if self.adapter.task_type == "SEQ_CLS" else None
-        with quiet_transformers():
-            wrapper = peft.get_peft_model(adapted, replace(self.adapter, task_type=task))
-            weights = {_SAVED_PREFIX + name: weight for name, weight in saved.items()}
-            report = peft.set_peft_model_state_dict(wrapper, weights)
+        problem = (
+            f"The adapter in {self.folder} does not fit a classifier on {self.name}, or cannot be "
+            'merged. Use a plain LoRA adapter, with task_type="SEQ_CLS" if it has a head.'
+        )
+        try:
+            with quiet_transformers():
+                wrapper = peft.get_peft_model(adapted, replace(self.adapter, task_type=task))
+                weights = {_SAVED_PREFIX + name: weight for name, weight in saved.items()}
+                report = peft.set_peft_model_state_dict(wrapper, weights)
+            _check_mergeable(model, problem)
+            wrapper.merge_and_unload()
+        except (IndexError, RuntimeError) as error:
+            raise ValueError(f"{problem} peft said: {error}") from error
         lacking = [name for name in report.missing_keys if ".default" in name]
-        if strays := report.unexpected_keys + lacking:
-            raise ValueError(
-                f"The adapter in {self.folder} does not fit a classifier on {self.name}: "
-                f"{strays[0]} is in one and not in the other."
-            )
-        wrapper.merge_and_unload()
+        if strays := report.unexpected_keys + lacking + sorted(names ^ model.state_dict().keys()):
+            raise ValueError(f"{problem} {strays[0]} is in one and not in the other.")
         return model.requires_grad_(), missing - saved.keys()
 
     def _has(self, file: str) -> bool:
@@ -161,4 +193,6 @@ class AdapterFolder(Checkpoint):
 
     def _saved(self) -> dict[str, torch.Tensor]:
         weights = import_peft().load_peft_weights(self.folder, device="cpu")
-        return {name.removeprefix(_SAVED_PREFIX): weight for name, weight in weights.items()}
+        # With bias="all", peft also saves the head's bias under names that it does not load.
+        spare = re.compile(r"\.(original_module|modules_to_save)\..*bias$")
+        return {n.removeprefix(_SAVED_PREFIX): w for n, w in weights.items() if not spare.search(n)}

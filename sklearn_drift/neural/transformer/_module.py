@@ -10,7 +10,7 @@ import torch
 from sklearn.utils.validation import check_memory
 
 from ..training import Examples, TextModule, Tokens, ordered_batches
-from ._anatomy import MASK_PADDING, as_encoder
+from ._anatomy import HALF_PRECISIONS, MASK_PADDING, as_encoder
 from ._frozen import encoded_once, run_head
 from ._heads import output_layer
 from ._hub import load_classifier, load_config, load_tokenizer, quiet_transformers
@@ -28,21 +28,32 @@ class TransformerModule(TextModule):
         self.model, self.tokenizer = model, tokenizer
         self.max_length = min(max_length, tokenizer.model_max_length, _n_positions(model))
         self.hidden_size = output_layer(model).in_features
-        self.masks_padding = model.config.model_type in MASK_PADDING
-        self.product_width = getattr(model.config.get_text_config(), "hidden_size", 0)
+        config, text = model.config, model.config.get_text_config()  # one, unless it is nested
+        # With is_causal, an encoder is causal only in a batch that has no padding.
+        leaks = getattr(config, "is_causal", None) or getattr(config, "summary_type", "") == "mean"
+        self.masks_padding = config.model_type in MASK_PADDING and not leaks
+        self.half_precisions = HALF_PRECISIONS.get(config.model_type, ())
+        self.product_width = getattr(text, "hidden_size", 0)
         self.untrained_weights: set[str] = set()
         self._frozen = False
         self._merge_adapters: Any = None
         self._unchanging: set[str] = set()
         tokenizer.model_max_length = self.max_length
-        self.encode(np.array([[""]]))  # sets the tokenizer up, so that no later call changes it
-        configs = model.config.get_text_config(), model.config  # one, unless it is nested
-        pad_ids = [getattr(each, "pad_token_id", None) for each in (*configs, tokenizer)]
-        for config in configs:
-            config.pad_token_id = next((each for each in pad_ids if each is not None), None)
+        tokenize(tokenizer, np.array([[""]]), self.max_length)  # no later call then changes it
+        pad_ids = [getattr(each, "pad_token_id", None) for each in (text, config, tokenizer)]
+        text.pad_token_id = config.pad_token_id = next((n for n in pad_ids if n is not None), None)
 
     def encode(self, texts: np.ndarray) -> Examples:
-        return tokenize(self.tokenizer, texts, self.max_length)
+        examples: Any = tokenize(self.tokenizer, texts, self.max_length)
+        config = self.model.config.get_text_config()
+        highest = int(examples.inputs["input_ids"].ids.max(initial=config.pad_token_id or 0))
+        if highest >= getattr(config, "vocab_size", np.inf):
+            raise ValueError(
+                f"The token {self.tokenizer.convert_ids_to_tokens(highest)!r} has no embedding: "
+                f"the model has only {config.vocab_size}. Save the model again after "
+                "model.resize_token_embeddings(len(tokenizer)), or with its original tokenizer."
+            )
+        return examples
 
     def forward(self, batch: dict[str, Any]) -> tuple[torch.Tensor, torch.Tensor]:
         if "end_states" in batch:
@@ -141,7 +152,8 @@ class TransformerModule(TextModule):
         fills = {"input_ids": self.model.config.pad_token_id, "token_type_ids": 0}
         padded = {name: tokens.pad(tokens.ids, fills[name]) for name, tokens in batch.items()}
         padded["attention_mask"] = mask = batch["input_ids"].mask.long()
-        if getattr(self.model.config, "summary_type", None) == "last":  # XLNet pads on the left
+        summary = getattr(getattr(self.model, "sequence_summary", None), "summary_type", None)
+        if summary in ("last", "cls_index"):  # XLNet reads the last place, so it pads on the left
             steps = torch.arange(mask.shape[1], device=mask.device)
             source = (steps + mask.sum(dim=1, keepdim=True)) % mask.shape[1]
             return {name: values.gather(1, source) for name, values in padded.items()}
@@ -151,9 +163,6 @@ class TransformerModule(TextModule):
 def _n_positions(model: Any) -> int:
     """The longest input that the position table allows. Tokenizers often claim 1e30."""
     n_positions = getattr(model.config.get_text_config(), "max_position_embeddings", None) or -1
-    if n_positions < 0:
-        return 2**31
     # RoBERTa and its kin number positions from just past the padding token.
-    return (
-        n_positions - 1 - getattr(getattr(model.base_model, "embeddings", None), "padding_idx", -1)
-    )
+    padding = getattr(getattr(model.base_model, "embeddings", None), "padding_idx", -1)
+    return 2**31 if n_positions < 0 else n_positions - 1 - padding

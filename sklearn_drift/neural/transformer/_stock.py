@@ -22,7 +22,7 @@ def run_stock(
 
     seen: list[torch.Tensor] = []
     output_layer(private).register_forward_pre_hook(lambda _, args: seen.append(*args))
-    logits, hidden = private(**inputs).logits, seen[0]
+    logits, hidden = private(**inputs, return_dict=True).logits, seen[0]
     if hidden.ndim == 3:  # a decoder scores every token, and keeps the last that is not padding
         counted = inputs["input_ids"] != model.config.get_text_config().pad_token_id
         last = counted.cumsum(dim=1).argmax(dim=1)
