@@ -388,6 +388,7 @@ def test_a_subclasss_predictions_have_no_offsets(own_step, toy):
 
 def test_a_model_may_divide_its_loss_by_the_items_in_the_batch(toy):
     trainer = toy(loss=lambda z, y, n: cross_entropy(z, y, reduction="sum") / n, **ACCUMULATED)
+    trainer.args.learning_rate *= trainer.accelerator.gradient_accumulation_steps  # 1, but in 5.5
     assert_one_step(trainer)
 
 
@@ -409,7 +410,7 @@ def test_the_step_under_accumulation_is_as_the_docs_say(kind, family, make, rows
         trainer = make(kind, rows, folder, without_dropout, **ONE_STEP | settings)
         trainer.model_accepts_loss_kwargs &= not remedy
         start = torch.cat([weight.detach().flatten() for weight in trainer.model.parameters()])
-        return trained(trainer) - start
+        return (trained(trainer) - start) * trainer.accelerator.gradient_accumulation_steps
 
     whole = step()
     assert_allclose(step(**ACCUMULATED), 4 * whole, atol=1e-4)
