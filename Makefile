@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 CONSTRAINTS ?= constraints.txt
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint $(CONSTRAINTS) --editable
+INSTALL := $(BIN)/python -m pip install --quiet $(PIP_FLAGS) --constraint $(CONSTRAINTS) --editable
 
 .PHONY: test demo lint docs test-gpu test-lowest test-installs
 
@@ -36,8 +36,10 @@ test-lowest:
 test-installs:
 	PYTHON=$(PYTHON) bash tests/installs.sh
 
+# The pip that Python 3.11 brings takes three times as long to resolve the dependencies.
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
+	$@ -m pip install --quiet "pip>=26,<27"
 
 $(VENV)/installed: pyproject.toml $(CONSTRAINTS) | $(BIN)/python
 	$(INSTALL) ".[excel]"

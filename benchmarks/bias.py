@@ -15,7 +15,8 @@ _DEV = {"snli": "snli_dev", "mnli": "mnli_dev_matched"}
 
 def plan(study: Study) -> list[Cell]:
     biases = ["majority", "hypothesis", "overlap", "cbow", "handcrafted"]
-    return grid(data=list(_DEV), bias=biases, seed=0)
+    mnli = study.choose(["majority", "overlap"], biases)
+    return grid(data="snli", bias=biases, seed=0) + grid(data="mnli", bias=mnli, seed=0)
 
 
 def run(study: Study, data: str, bias: str, seed: int) -> dict[str, Any]:

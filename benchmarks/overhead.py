@@ -41,9 +41,8 @@ def run(study: Study, seed: int, case: str) -> dict[str, Any]:
         return {"value": float(subprocess.check_output([sys.executable, "-c", program]))}
     X, y = load(study, "mnli_train")
     if case.startswith("products-"):
-        return {
-            "value": _share_of_products(study, case.removeprefix("products-"), X[:640], y[:640])
-        }
+        main, n_rows = case.removeprefix("products-"), study.choose(12, 640)
+        return {"value": _share_of_products(study, main, X[:n_rows], y[:n_rows])}
 
     model = make_main(study, "bert", seed).set_params(max_epochs=1)
     offsets = np.random.default_rng(seed).normal(size=(len(y), 3))

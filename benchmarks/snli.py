@@ -13,7 +13,11 @@ _SETS = {"dev": "snli_dev", "test": "snli_test", "hard": "snli_test_hard"}
 
 
 def plan(study: Study) -> list[Cell]:
-    biases = study.choose(["hypothesis"], ["hypothesis", "cbow", "handcrafted"])
+    if study.preset == "smoke":  # each main model once; cheat's smoke run has the later methods
+        tiny = grid(main="bert", method="plain", bias="none", seed=0)
+        tiny += grid(main="da", method="drift", bias="hypothesis", seed=0)
+        return tiny + grid(main="esim", method="rm", bias="hypothesis", seed=0)
+    biases = ["hypothesis", "cbow", "handcrafted"]
     seeds = range(study.choose(1, 1, 3))
     cells = []
     for main in ("bert", "da", "esim"):

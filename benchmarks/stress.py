@@ -21,7 +21,9 @@ _CPU_ROWS = {"cross-encoder": 600, "bart": 200}
 
 def plan(study: Study) -> list[Cell]:
     methods = study.choose(["drift"], ["drift"], ["drift", "rm"])
-    return plan_checkpoints(study) + plan_trained_here(study, methods)
+    cells = plan_checkpoints(study) + plan_trained_here(study, methods)
+    left_to_hans = study.choose(("reweight", "drawn", "drawn-hard"), ())
+    return [cell for cell in cells if cell["method"] not in left_to_hans]
 
 
 def run(study: Study, main: str, method: str, bias: str, seed: int) -> dict[str, Any]:

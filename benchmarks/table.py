@@ -21,13 +21,14 @@ def run(study: Study, leak: float, main: str, seed: int) -> dict[str, Any]:
     n_rows = study.choose(300, 10_000)
     train = make_site_table(n_rows, 0.9, seed, leak)
     shifted = make_site_table(n_rows, 0.0, seed + 100, leak)
+    shared: Any = {"cv": study.choose(2, 5), "random_state": seed}
 
     def model(strength: float, sees_site: bool = True) -> Any:
         return ResidualFitClassifier(
-            ColumnsOnly(["site"]), make_main(main, sees_site), strength=strength, random_state=seed
+            ColumnsOnly(["site"]), make_main(main, sees_site), strength=strength, **shared
         )
 
-    subtract = SubtractBiasClassifier(ColumnsOnly(["site"]), make_main(main), random_state=seed)
+    subtract = SubtractBiasClassifier(ColumnsOnly(["site"]), make_main(main), **shared)
     figures: dict[str, Any] = {
         "plain": model(0).fit(*train).score(*shifted),
         "site dropped": model(0, sees_site=False).fit(*train).score(*shifted),
@@ -36,7 +37,8 @@ def run(study: Study, leak: float, main: str, seed: int) -> dict[str, Any]:
     }
     if main == "logistic":
         scorer = make_debiased_scorer(ColumnsOnly(["site"]))
-        search = GridSearchCV(model(1), {"strength": [0, 0.5, 1, 2]}, scoring=scorer).fit(*train)
+        strengths, cv = study.choose(([0, 1], 2), ([0, 0.5, 1, 2], 5))
+        search = GridSearchCV(model(1), {"strength": strengths}, scoring=scorer, cv=cv).fit(*train)
         figures["search picks 1"] = float(search.best_params_["strength"] == 1)
         figures["its estimate"] = search.best_score_
     return figures | {"settings": {"n_train": n_rows, "n_test": n_rows}}

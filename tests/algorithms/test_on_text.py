@@ -50,10 +50,16 @@ def test_drift_keeps_a_pretrained_bert_off_the_shortcut():
     assert np.mean(clf.predict(shifted) == cued) < 0.6
 
 
-@pytest.mark.parametrize("algorithm", [ResidualFitClassifier, RemoveBiasedClassifier])
-@pytest.mark.parametrize("bias", [HypothesisOnly, CBOW, Handcrafted])
-@pytest.mark.parametrize("name", ["BertNLI", "DecomposableAttention", "ESIM"])
-def test_every_cell_of_the_paper_trains_on_real_pairs(name, bias, algorithm, shared_data):
+# Pairwise testing: any two of a main model, a bias model and an algorithm meet in some cell.
+@pytest.mark.parametrize(
+    ("name", "bias", "algorithm"),
+    [
+        (name, bias, RemoveBiasedClassifier if row == column else ResidualFitClassifier)
+        for row, name in enumerate(["BertNLI", "DecomposableAttention", "ESIM"])
+        for column, bias in enumerate([HypothesisOnly, CBOW, Handcrafted])
+    ],
+)
+def test_the_cells_of_the_paper_train_on_real_pairs(name, bias, algorithm, shared_data):
     X, y = load_nli(shared_data / "snli_dev.jsonl.gz", return_X_y=True)
     X, y, glove = X[:150], y[:150], shared_data / "glove.6B.50d.10k.txt.gz"
     main = toy_neural(name, TINY_BERT)

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from importlib import import_module
 from pathlib import Path
@@ -20,6 +21,12 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 RESULTS = Path(__file__).parents[2] / "benchmarks" / "results"
 
 
+def not_finite(figures):
+    """The names of the figures that are missing, NaN or infinite. Only precision is a text."""
+    numbers = {name: value for name, value in figures.items() if name != "precision"}
+    return [name for name, value in numbers.items() if not np.isfinite(np.float64(value)).all()]
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_smoke_saves_every_run_and_a_rerun_skips_them(name, tmp_path, capsys, monkeypatch):
     monkeypatch.setattr("sklearn_drift.inspection._intervals.N_RESAMPLES", 20)
@@ -32,13 +39,27 @@ def test_smoke_saves_every_run_and_a_rerun_skips_them(name, tmp_path, capsys, mo
     for record in map(json.loads, saved.values()):
         assert record["cell"] in plan
         assert record["figures"]
+        assert not_finite(record["figures"]) == []
         assert record["versions"]["torch"]
         assert record["hardware"]["cores"]
     assert len(pd.read_csv(folder / "table.csv"))
+    for table in folder.glob("*.csv"):
+        assert not re.search(r"\b(nan|inf)\b", table.read_text()), table.name
 
+    monkeypatch.setattr("benchmarks.__main__.report", lambda *given: "")  # it was made above
     main(arguments)
     assert "running" not in capsys.readouterr().out
     assert {path: path.read_text() for path in saved} == saved
+
+
+@pytest.mark.parametrize("value", [np.nan, np.float32("nan"), np.inf, None])
+def test_smoke_fails_on_a_figure_that_is_no_number(value, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("benchmarks.precision.run", lambda study, **cell: {"a": 0.5, "b": value})
+    monkeypatch.setattr("benchmarks.__main__.report", lambda *given: "")
+    with pytest.raises(AssertionError, match=r"\['b'\]"):
+        test_smoke_saves_every_run_and_a_rerun_skips_them(
+            "precision", tmp_path, capsys, monkeypatch
+        )
 
 
 @pytest.mark.parametrize("folder", sorted(RESULTS.glob("*/cpu")), ids=lambda path: path.parent.name)
