@@ -116,7 +116,7 @@ def _parts(study: Study) -> tuple[Part, Part, Part]:
     names = study.choose(["mnli_train"], ["mnli_train", "mnli_train_more"], ["mnli_train"])
     frames, labels = zip(*(load(study, name) for name in names), strict=True)
     X, y = pd.concat(frames)[["premise", "hypothesis"]], np.concatenate(labels)
-    pattern = study.choose(r"\bindeed\b", _NEGATION)  # generated rows hold no negation
+    pattern = study.choose(r"\bIndeed\b", _NEGATION)  # generated rows hold no negation
     negated = X["hypothesis"].str.contains(pattern).to_numpy()
     order = np.random.default_rng(0).permutation(len(y))
     sizes = study.choose([0.3, 0.6], [0.25, 0.35])

@@ -72,8 +72,7 @@ def heart(study: Study, main: str, split: int) -> Task:
     models |= debiased(sd.ColumnsOnly(["site"]), plain)
     test = X[held_out], y[held_out]
     measures = {"AUC": (test, "roc_auc"), "accuracy": (test, "accuracy")}
-    fit_params = {"groups": X["site"][~held_out]}
-    return Task(models, (X[~held_out], y[~held_out]), measures, [split], (), fit_params)
+    return Task(models, (X[~held_out], y[~held_out]), measures, [split])
 
 
 def thickness(study: Study, main: str, split: int) -> Task:

@@ -1,29 +1,35 @@
 """A digest of all that a model's results depend on, so that a cache never returns stale ones.
 
-Pickle knows a function or a class by its name, and a file by its path. Here the user's own code
-counts by what it does and reads, and a file by what it holds.
+Pickle knows a function or a class by its name, and a file by its path. This digest includes the
+source of user-defined functions, the variables that they name, and the content of files.
 """
 
-import dis
+import ast
 import functools
 import hashlib
 import inspect
-import io
+import linecache
 import logging
 import os
 import pickle
 import re
+import symtable
 import sys
 import sysconfig
+import time
 from collections.abc import Iterable
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType, SimpleNamespace
+from textwrap import indent
+from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 _OUTPUT_SETTINGS = ("memory", "checkpoint_dir")
-_CONSTANTS = ("LOAD_CONST", "LOAD_SMALL_INT")
-_ADDING = ("append", "add", "extend", "write")
+_STARTED = time.time()
+UNIDENTIFIED = (
+    "it holds an object that cannot be pickled, or a function that has no source file, was edited "
+    "during this run, imports a module, or is one of two lambdas on a line"
+)
 
 
 def identity(value: Any, *, files: bool = True, by_name: Iterable[type] = ()) -> str | None:
@@ -34,7 +40,7 @@ def identity(value: Any, *, files: bool = True, by_name: Iterable[type] = ()) ->
     digest = hashlib.sha256()
     try:
         _Describer(digest, files, set(by_name)).dump(value)
-    except (pickle.PicklingError, TypeError, ValueError, RuntimeError, AttributeError, OSError):
+    except Exception:  # an object's own __reduce__ may raise anything
         return None
     return digest.hexdigest()
 
@@ -61,17 +67,22 @@ class _Describer(pickle.Pickler):
             if value in self.described or not (is_users(value.__module__) or "<locals>" in name):
                 return name
             self.described.add(value)
-            return self._class(value) if isinstance(value, type) else self._function(value)
+            if isinstance(value, type):
+                return value.__qualname__, value.__bases__, self._members(value)
+            return self._function(value)
+        if isinstance(value, ModuleType):
+            if value in self.described or not is_users(value.__name__):
+                return value.__name__
+            self.described.add(value)
+            return self._members(value)
         if hasattr(type(value), "cache_info"):  # a function under functools.cache
             return [value.__wrapped__]
-        if isinstance(value, CodeType):
-            return value.co_code, value.co_consts, value.co_names
+        if isinstance(value, staticmethod | classmethod | property | functools.cached_property):
+            return [getattr(value, part, None) for part in ("__func__", "fget", "func")]
         if isinstance(value, set | frozenset):
             return sorted(value, key=repr)
-        if isinstance(value, ModuleType):
-            return value.__name__
-        if isinstance(value, io.IOBase | logging.Logger) or type(value).__name__.endswith("Writer"):
-            return "a log"
+        if isinstance(value, logging.Logger):
+            return "a logger"
         if hasattr(type(value), "data_ptr"):  # a tensor's pickle holds its address
             return value.detach().cpu().double().numpy(), str(value.dtype)
         if self.files and hasattr(type(value), "get_params"):
@@ -80,34 +91,49 @@ class _Describer(pickle.Pickler):
         return None
 
     def _function(self, function: FunctionType) -> tuple[Any, ...]:
-        code = function.__code__
-        cells = (cell.cell_contents for cell in function.__closure__ or ())
-        variables = dict(zip(code.co_freevars, cells, strict=True))
-        read, written = _names_used(code)
-        if is_users(function.__module__):
-            variables |= {n: v for n, v in function.__globals__.items() if n in read}
-        variables = {name: variables[name] for name in sorted(variables.keys() - written)}
-        for name, value in list(variables.items()):
-            if isinstance(value, ModuleType) and is_users(value.__name__):
-                variables[name] = [vars(value).get(each) for each in sorted(read - written)]
-        texts = [*code.co_consts, *(function.__defaults__ or ())]
-        files = _files(variables | dict(enumerate(texts))) if self.files else None
-        return code, function.__defaults__, function.__kwdefaults__, variables, files
+        source, defaults = _source(function), function.__defaults__ or ()
+        cells = [cell.cell_contents for cell in function.__closure__ or ()]
+        namespace = function.__globals__
+        variables = named_globals(source, namespace) if is_users(namespace.get("__name__")) else {}
+        texts = re.findall(r"""(?<=["'])[^"'\n]+(?=["'])""", source)
+        environment = [os.environ.get(text) for text in texts]
+        files = self.files and _files(variables | dict(enumerate([*cells, *texts, *defaults])))
+        return source, defaults, function.__kwdefaults__, cells, variables, environment, files
 
-    def _class(self, cls: type) -> tuple[Any, ...]:
-        members = {}
-        for name, member in vars(cls).items():
-            if name.startswith("__annotate"):  # Python 3.14's own, which sees the class's counters
-                continue
-            member = getattr(member, "__func__", getattr(member, "fget", member))
-            if inspect.isfunction(member) or not (
-                name.startswith(("__", "_abc_")) or hasattr(type(member), "__get__")
-            ):
-                members[name] = member
-        methods = filter(inspect.isfunction, members.values())
-        counters = set().union(*(_names_used(method.__code__)[1] for method in methods))
-        kept = {name: member for name, member in members.items() if name not in counters}
-        return cls.__qualname__, cls.__bases__, kept, self.files and _files(kept)
+    def _members(self, owner: type | ModuleType) -> tuple[Any, ...]:
+        """The user's own methods, constants and variables, without those that Python adds."""
+        members = {
+            name: member
+            for name, member in vars(owner).items()
+            if not re.match(r"_abc_|__annotate|set_\w+_request$", name)
+            and (inspect.isfunction(member) or not name.startswith("__"))
+        }
+        return members, self.files and _files(members)
+
+
+def _source(function: FunctionType) -> str:
+    """Raise OSError if the source is unavailable, or may not be that of the running function."""
+    code = function.__code__
+    if os.path.isfile(code.co_filename) and os.path.getmtime(code.co_filename) > _STARTED:
+        raise OSError("The file may have been edited since it was imported.")
+    source = inspect.getsource(code)
+    if code.co_name != "<lambda>":
+        return source
+    text = "".join(linecache.getlines(code.co_filename))
+    lambdas = [node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Lambda)]
+    (node,) = (each for each in lambdas if each.lineno == code.co_firstlineno)  # or it is ambiguous
+    return f"({ast.get_source_segment(text, node)})"
+
+
+def named_globals(source: str, namespace: dict[str, Any]) -> dict[str, Any]:
+    """The global variables that a definition names. Raise OSError if it imports others."""
+    scopes, names = [symtable.symtable(f"if True:\n{indent(source, ' ')}", "", "exec")], set()
+    for scope in scopes:
+        scopes.extend(scope.get_children())
+        if any(symbol.is_imported() for symbol in scope.get_symbols()):
+            raise OSError("What a function imports is known only once it has run.")
+        names |= {s.get_name() for s in scope.get_symbols() if s.is_global() and s.is_referenced()}
+    return {name: namespace.get(name) for name in sorted(names)}
 
 
 def _files(settings: dict[Any, Any]) -> list[str]:
@@ -119,22 +145,6 @@ def _files(settings: dict[Any, Any]) -> list[str]:
     named = [path for path in paths if path.name.strip(".") and os.path.exists(path)]
     files = [f for path in named for f in (sorted(path.iterdir()) if path.is_dir() else [path])]
     return [_content(file.resolve(), _version(file)) for file in files if file.is_file()]
-
-
-def _names_used(code: CodeType) -> tuple[set[str], set[str]]:
-    """The names that code uses, and those that it writes to, which are counters and logs."""
-    steps = list(dis.get_instructions(code))
-    read, written = set(code.co_names), set()
-    for step, following, third in zip(steps, steps[1:], [*steps[2:], steps[-1]], strict=False):
-        adds = following.opname.endswith(("ATTR", "METHOD")) and following.argval in _ADDING
-        counts_in_it = following.opname in _CONSTANTS and (third.opname, third.arg) == ("COPY", 2)
-        stores = step.opname in ("STORE_GLOBAL", "STORE_DEREF", "STORE_ATTR")
-        if isinstance(step.argval, str) and (stores or adds or counts_in_it):
-            written.add(step.argval)
-    for inner in filter(inspect.iscode, code.co_consts):
-        inner_read, inner_written = _names_used(inner)
-        read, written = read | inner_read, written | inner_written
-    return read, written
 
 
 def _revision(estimator: Any) -> Any:

@@ -18,25 +18,25 @@ from sklearn.utils import (
 from sklearn.utils.multiclass import check_classification_targets
 
 
-def n_rows(X: Any) -> int:
+def n_rows(X: Any, name: str = "X") -> int:
     """Count the rows of ``X`` without looking inside them."""
     if isinstance(X, str | bytes):
         raise ValueError(
-            'X is a single string. Pass a list of rows, such as ["a text", ...] or '
+            f'{name} is a single string. Pass a list of rows, such as ["a text", ...] or '
             '[("a premise", "a hypothesis"), ...].'
         )
     if getattr(X, "shape", None):
         return X.shape[0]
     if isinstance(X, dict):
         raise ValueError(
-            "X is a dict, which scikit-learn cannot split into rows. Pass pandas.DataFrame(X), "
-            "or skorch.helper.SliceDict(**X) for a skorch net."
+            f"{name} is a dict, which scikit-learn cannot split into rows. Pass "
+            f"pandas.DataFrame({name}), or skorch.helper.SliceDict(**{name}) for a skorch net."
         )
     if hasattr(X, "__len__"):
         return len(X)
     if hasattr(X, "__array__"):
         return len(np.asarray(X))
-    raise ValueError(f"X must be a list, an array or a frame of rows, not {type(X).__name__}.")
+    raise ValueError(f"{name} must be a list, an array or a frame of rows, not {type(X).__name__}.")
 
 
 def column_names(X: Any) -> list[Any] | None:
@@ -69,7 +69,7 @@ def take_rows(X: Any, rows: np.ndarray) -> Any:
 
 
 def check_same_length(n_samples: int, values: Any, name: str, of: str = "X") -> None:
-    if n_rows(values) != n_samples:
+    if n_rows(values, name) != n_samples:
         raise ValueError(
             f"{of} and {name} have inconsistent numbers of samples: "
             f"{of} has {n_samples} rows and {name} has {n_rows(values)}."

@@ -6,7 +6,6 @@ import pickle
 import shutil
 import subprocess
 import sys
-from contextlib import nullcontext
 from pathlib import Path
 
 import joblib
@@ -26,10 +25,6 @@ from tests.toys import TINY_BERT, shortcut_data, skip_unless_skorch_can_unpickle
 
 STORED = Path(__file__).with_name("stored")
 every_version = pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-# From format 2, a run is known by its callbacks' bytecode, which these have from Python 3.11.
-every_resumable_version = pytest.mark.parametrize(
-    "version", range(1, FORMAT_VERSION + 1) if sys.version_info[:2] == (3, 11) else [1]
-)
 DATA = make_data()
 
 
@@ -144,10 +139,10 @@ def test_a_stored_export_still_predicts_the_same(stored):
     assert_allclose(model.predict_proba(stored["pairs"][0][:3]), stored["export"], atol=1e-5)
 
 
-@every_resumable_version
+@every_version
 @pytest.mark.parametrize("name", NEURAL)
 def test_stored_checkpoints_still_resume(stored, name):
-    with crash_at(None) as steps:
+    with crash_at(None) as steps, pytest.warns(UserWarning, match="does not record"):
         model = resumable(name).fit(*stored["pairs"])
     assert steps == [3, 4, 5, 6]
     assert_allclose(model.predict_proba(stored["pairs"][0][:3]), stored["resumed"][name], atol=1e-4)
@@ -170,13 +165,11 @@ def test_stored_models_of_other_libraries_still_predict_the_same(stored, name):
         assert_array_equal(each.predict(X, **more)[:3], each.classes_[np.argmax(expected, axis=1)])
 
 
-@every_resumable_version
+@every_version
 @pytest.mark.parametrize("name", combinations.RUNS)
-def test_stored_checkpoints_of_every_objective_still_resume(stored, name, version):
-    unrecorded = (version, name) == (1, "own-function")
+def test_stored_checkpoints_of_every_objective_still_resume(stored, name):
     expected = json.loads(Path("combinations.json").read_text())["resumed"][name]
-    said = pytest.warns(UserWarning, match="does not record") if unrecorded else nullcontext()
-    with crash_at(None) as steps, said:
+    with crash_at(None) as steps, pytest.warns(UserWarning, match="does not record"):
         model = combinations.resumable(name).fit(*stored["pairs"])
     assert steps == [3, 4, 5, 6]
     assert_allclose(model.predict_proba(stored["pairs"][0][:3]), expected, atol=1e-4)

@@ -13,6 +13,13 @@ VECTORS = dict(zip(WORDS, np.random.RandomState(0).randn(len(WORDS), 8).tolist()
 SPECIALS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
 
 
+class Log(list):
+    """A record of calls that pickles as empty, so that it changes no cache's key."""
+
+    def __reduce__(self):
+        return Log, ()
+
+
 def toy_tokenizer():
     from transformers import BertTokenizer
 

@@ -1,8 +1,7 @@
 """How a request reaches each kind of inner model. Importing an adapter's module enlists it."""
 
-from . import _frozen, _lightgbm, _neural, _skorch, _wrappers, _xgboost
+from . import _frozen, _lightgbm, _neural, _pipeline, _skorch, _wrappers, _xgboost
 from ._adapter import Adapter, Request
-from ._pipeline import check_outer_pipelines
 from ._probabilities import (
     PROBABILITY_FLOOR,
     check_probabilities,

@@ -1,12 +1,10 @@
 """A Pipeline, whose last step takes the request with no need for metadata requests."""
 
-import traceback
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
-from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from .._base import stand_in
@@ -89,22 +87,3 @@ class _LastStep(BaseEstimator):
 
     def get_metadata_routing(self) -> MetadataRequest:
         return add_requests_of(self.last, MetadataRequest(owner=type(self.last).__name__))
-
-
-def check_outer_pipelines() -> None:
-    """Refuse an ``X_val`` that a Pipeline around the estimator has routed past its transformers.
-
-    Nothing in the arguments of ``fit`` shows that, so the Pipeline is found among its callers.
-    """
-    for frame, _ in traceback.walk_stack(None) if routing_is_on() else ():
-        caller = frame.f_locals.get("self") if frame.f_code.co_name == "fit" else None
-        if (
-            isinstance(caller, Pipeline)
-            and "X_val" in frame.f_locals.get("params", ())
-            and "X_val" not in (caller.transform_input or ())
-            and any(step not in (None, "passthrough") for _, step in caller.steps[:-1])
-        ):
-            raise ValueError(
-                "X_val would skip the transformers of the Pipeline around this estimator. Give "
-                'that Pipeline transform_input=["X_val"].'
-            )

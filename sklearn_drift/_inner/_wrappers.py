@@ -3,6 +3,7 @@
 from typing import Any
 
 from ._adapter import Adapter
+from ._routing import requested, routing_is_on
 
 
 class WrapperAdapter(Adapter):
@@ -11,13 +12,24 @@ class WrapperAdapter(Adapter):
     serves = (
         ("sklearn.model_selection", "FixedThresholdClassifier"),
         ("sklearn.model_selection", "TunedThresholdClassifierCV"),
-        ("sklearn.calibration", "CalibratedClassifierCV"),
         ("sklearn.feature_selection", "RFE"),
     )
 
     def __init__(self, model: Any) -> None:
         super().__init__(model)
         self.encodes_labels = Adapter.of(model.estimator).last.encodes_labels
+
+
+class CalibrationAdapter(WrapperAdapter):
+    serves = (("sklearn.calibration", "CalibratedClassifierCV"),)  # type: ignore[assignment]
+
+    def takes(self, argument: str) -> bool:
+        """scikit-learn only warns if the weights reach the calibration and not the model."""
+        inner = self.model.estimator  # None is a linear SVM, which takes weights
+        if argument != "sample_weight" or inner is None or not Adapter.of(inner).trains:
+            return super().takes(argument)
+        named = Adapter(inner).takes(argument)
+        return named or (routing_is_on() and argument in requested(inner))
 
 
 class SearchAdapter(WrapperAdapter):

@@ -21,5 +21,5 @@ from ._offsets import (
     saw_x_bias,
     step_from_format_1,
 )
-from ._priors import inverse_ratios, log_losses
+from ._priors import inverse_ratios, log_losses, useful_strength
 from ._sources import bias_input, check_bias, is_precomputed

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from .._validation import as_labels, check_count
 
@@ -30,10 +31,15 @@ def quantile_bins(y: np.ndarray, n_bins: int, weight: Any = None) -> tuple[np.nd
     no more values than that, each is a bin.
     """
     check_count(n_bins, "n_bins", 2)
-    values = np.unique(y if weight is None else y[weight > 0])
+    totals = pd.Series(1.0 if weight is None else weight, y).groupby(level=0).sum()
+    values, totals = totals.index[totals > 0].to_numpy(), totals[totals > 0].to_numpy()
     if len(values) < 2:
         raise ValueError(f"y is {values[0]:g} in every row, or has 1 sample: it makes one class.")
-    shares = np.arange(1, n_bins) / n_bins
-    edges = np.quantile(y, shares, method="inverted_cdf", weights=weight)
-    edges = values[:-1] if len(values) <= n_bins else np.unique(np.minimum(edges, values[-2]))
+    edges = values[:-1]
+    if len(values) > n_bins:
+        # A very common value counts for one bin's share at most, and so uses up only one.
+        rest = np.sort(totals).cumsum()[-n_bins:] / np.arange(1, n_bins + 1)
+        capped, shares = np.minimum(totals, rest.min() * (1 + 1e-9)), np.arange(1, n_bins) / n_bins
+        edges = np.quantile(values, shares, method="inverted_cdf", weights=capped)
+        edges = np.unique(np.minimum(edges, values[-2]))
     return np.searchsorted(edges, y), edges

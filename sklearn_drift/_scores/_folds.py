@@ -6,7 +6,6 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from scipy.stats.contingency import chi2_contingency, crosstab
 from sklearn.model_selection import KFold, StratifiedGroupKFold, StratifiedKFold, check_cv
 from sklearn.utils.parallel import Parallel, delayed
 
@@ -16,23 +15,9 @@ from .._validation import check_count, take_rows
 
 Splits = list[tuple[np.ndarray, np.ndarray]]
 
-# Smaller groups are a patient's visits or a text's copies, and not sites.
-_SMALLEST_SITE = 10
-
-
-def may_be_sites(groups: np.ndarray, y: np.ndarray) -> bool:
-    """Whether the groups are large, each hold several labels, and differ in their mix of them."""
-    if len(y) < _SMALLEST_SITE * len(np.unique(groups)):
-        return False
-    counts = crosstab(groups, y).count
-    in_mixed_groups = counts[(counts > 0).sum(axis=1) > 1].sum()
-    return in_mixed_groups > len(y) / 4 and chi2_contingency(counts).pvalue < 0.05
-
 
 def make_splits(cv: Any, rows: Rows, groups: Any, seed: int) -> Splits:
     n_samples = len(rows.y)
-    if groups is not None and len(np.unique(groups)) == 1:
-        groups = None  # as when one of two sites is left out
     if isinstance(cv, Integral):
         cv = _default_splitter(int(cv), rows.y, groups, seed)
     elif getattr(cv, "shuffle", False) and getattr(cv, "random_state", seed) is None:
@@ -41,6 +26,7 @@ def make_splits(cv: Any, rows: Rows, groups: Any, seed: int) -> Splits:
     with warnings.catch_warnings():
         # A fold may lack a rare class: it then gets its overall frequency.
         warnings.filterwarnings("ignore", "The least populated class")
+        warnings.filterwarnings("ignore", "The groups parameter is ignored")  # the user's choice
         splits = list(check_cv(cv).split(rows.X, rows.y, groups))
     positions = np.arange(n_samples)
     splits = [(positions[train], positions[test]) for train, test in splits if len(test)]
@@ -55,7 +41,7 @@ def make_splits(cv: Any, rows: Rows, groups: Any, seed: int) -> Splits:
 def _default_splitter(n_splits: int, y: np.ndarray, groups: Any, seed: int) -> Any:
     check_count(n_splits, "cv", 2)
     largest_class = np.unique(y, return_counts=True)[1].max()
-    if groups is not None:
+    if groups is not None and len(np.unique(groups)) > 1:
         n_splits = min(n_splits, len(np.unique(groups)), max(largest_class, 2))
         return StratifiedGroupKFold(n_splits, shuffle=True, random_state=seed)
     splitter = StratifiedKFold if largest_class >= n_splits else KFold

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_hashable
 from sklearn.utils.multiclass import check_classification_targets
 
 from .._inner import check_probabilities
@@ -11,7 +12,7 @@ from .._validation import as_labels, check_labels, check_same_length, n_rows, wa
 
 
 def check_gold(y: Any, name: str) -> np.ndarray:
-    if n_rows(y) == 0:
+    if n_rows(y, name) == 0:
         raise ValueError(f"There is nothing to score: {name} has 0 samples.")
     return check_labels(y, n_rows(y), name)
 
@@ -54,6 +55,8 @@ def check_groups(groups: Any, n_samples: int, name: str, of: str = "y_true") -> 
     if groups.shape[1:] not in [(), (1,)]:
         raise ValueError(f"{name} must hold one value a row, but has shape {groups.shape}.")
     groups = groups.ravel()
+    if not all(map(is_hashable, groups)):
+        raise ValueError(f"{name} must hold one value a row, such as a name, and not a list.")
     if (missing := pd.isna(groups)).any():
         raise ValueError(f"Row {missing.argmax()} of {name} is missing. Drop it, or name it.")
     return groups

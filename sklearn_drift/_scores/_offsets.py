@@ -23,15 +23,20 @@ from .._validation import (
     in_order,
 )
 from ..exceptions import BiasModelWarning
-from ._folds import fit_and_score, make_splits, may_be_sites
+from ._folds import fit_and_score, make_splits
 from ._labels import check_groups
-from ._priors import implied_prior, is_worse_than_none, log_losses
+from ._priors import implied_prior, is_clearly_better, log_losses, useful_strength
 from ._sources import bias_input, check_bias, is_precomputed
 
 # Shares of the labels' entropy that the bias model's log loss is compared with.
 _NEARLY_ALL_EXPLAINED = 0.05
 NOTHING_EXPLAINED = 0.999
-_SITES_SEEN = 0.005
+_GROUPS_SEEN = (
+    "The bias model does clearly better on groups that it has seen. Folds that keep each group "
+    "whole were used{effect}. If it only memorises the groups, as it may a patient's visits, "
+    "confirm them with cv=StratifiedGroupKFold({cv}). If the groups are the shortcut, as sites can "
+    "be, these folds do not remove it: pass cv=StratifiedKFold({cv}, shuffle=True)."
+)
 
 
 class BiasOffsets(TransformerMixin, Estimator):
@@ -70,7 +75,9 @@ class BiasOffsets(TransformerMixin, Estimator):
     __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True}
 
     _saw_x_bias = False
-    _is_worse_than_none = False
+    _is_worse_than_none = False  # at the strength that was in use in fit
+    _useful_strength: float | None = None
+    _strength_in_use: float | None = None  # if an algorithm applies another than strength
     _columns: list[Any] | None = None
 
     def __init__(
@@ -106,7 +113,7 @@ class BiasOffsets(TransformerMixin, Estimator):
         self._mean_bias = None
         if self.keep_prior:
             self._mean_bias = implied_prior(rows, self.bias_proba_, self.classes_)
-        self._judge_bias(rows)
+        self._judge_bias(rows, self._does_better_on_seen_groups(rows, groups))
         return self
 
     def fit_transform(
@@ -146,39 +153,59 @@ class BiasOffsets(TransformerMixin, Estimator):
         adapter, rows = Adapter.of(bias).cloned(seed), rows.at_full_weight()
         adapter.check(Request(rows))
 
-        def cross_fit(cv: Any, groups: Any, refit: bool) -> tuple[Any, np.ndarray]:
-            job = rows, None if cv is None else make_splits(cv, rows, groups, seed), seed, refit
-            compute = partial(fit_and_score, adapter.model, *job, self.n_jobs, self.verbose)
-            return remembered(self.memory, adapter.model, job, compute)
+        splits = None if self.cv is None else make_splits(self.cv, rows, groups, seed)
+        job = rows, splits, seed, refit
+        compute = partial(fit_and_score, adapter.model, *job, self.n_jobs, self.verbose)
+        return remembered(self.memory, adapter.model, job, compute)
 
-        if self.cv is None or groups is None or not may_be_sites(groups, rows.y):
-            return cross_fit(self.cv, groups, refit)
-        # A model of the sites learns, from all the others, the opposite of the one that it lacks.
-        fitted, within = cross_fit(self.cv if isinstance(self.cv, Integral) else 5, None, refit)
-        _, across = cross_fit(self.cv, groups, False)
-        loss_within, baseline = log_losses(rows, within, classes)
-        sees_sites = loss_within < log_losses(rows, across, classes)[0] - _SITES_SEEN * baseline
-        return fitted, within if sees_sites else across
+    def _does_better_on_seen_groups(self, rows: Rows, groups: Any) -> bool:
+        """Only an integer ``cv`` leaves it open whether the groups should be held out."""
+        if groups is None or not isinstance(self.cv, Integral):
+            return False
+        if not 1 < len(set(np.ravel(groups))) < len(rows.y):
+            return False
+        _, ungrouped = self._score(rows, None, self.classes_, refit=False)
+        return is_clearly_better(rows, ungrouped, self.bias_proba_, self.classes_)
 
-    def _judge_bias(self, train: Rows) -> None:
-        strength = min(self.strength, 1) or 1  # more than 1 is the user's own choice to overshoot
+    def _judged_strength(self) -> float:
+        """More than 1 is the user's own choice to overshoot."""
+        return min(self.strength if self._strength_in_use is None else self._strength_in_use, 1)
+
+    def _is_dropped(self) -> bool:
+        if self._useful_strength is None:  # stored before it was recorded
+            return self._is_worse_than_none
+        dropped = self._judged_strength() > self._useful_strength
+        if dropped and not self._is_worse_than_none:
+            warnings.warn(
+                f"Above a strength of {self._useful_strength:.2f} the offsets are worse than none, "
+                "so they are not used. Lower strength, or regularise the bias model.",
+                BiasModelWarning,
+                stacklevel=4,
+            )
+        return dropped
+
+    def _judge_bias(self, train: Rows, saw_groups: bool) -> None:
         scores = train, self.bias_proba_, self.classes_
-        self._is_worse_than_none = is_worse_than_none(*scores, strength)
-        loss, baseline = log_losses(*scores)
+        self._useful_strength = useful_strength(*scores)
+        self._is_worse_than_none = dropped = self._judged_strength() > self._useful_strength
+        loss, baseline = log_losses(*scores, self._judged_strength() or 1)
         figures = f"(log loss {loss:.3f}, against {baseline:.3f} for the class frequencies)"
-        if loss < _NEARLY_ALL_EXPLAINED * baseline:
+        if saw_groups:
+            effect = ", and their offsets were dropped as worse than none" * dropped
+            message = _GROUPS_SEEN.format(effect=effect, cv=self.cv)
+        elif loss < _NEARLY_ALL_EXPLAINED * baseline:
             message = (
                 f"The bias model explains nearly everything {figures}, so little is left for the "
                 "main model to learn. Check that it sees only the shortcut, and that it has not "
                 "memorised the rows, as it can with cv=None."
             )
-        elif loss >= NOTHING_EXPLAINED * baseline:
-            effect = "it is not used" if self._is_worse_than_none else "it may remove nothing"
+        elif dropped or min(loss, log_losses(*scores)[0]) >= NOTHING_EXPLAINED * baseline:
+            effect = "it is not used" if dropped else "it may remove nothing"
             message = (
                 f"The bias model does no better than the class frequencies {figures}, so {effect}. "
-                "There may be no shortcut. Or the bias model is overconfident: regularise it, or "
-                "wrap it in CalibratedClassifierCV. Or each fold of cv holds its own values of the "
-                "shortcut: pass cv=5, and no groups."
+                "There may be no shortcut. Or the bias model is overconfident: regularise it, "
+                "calibrate it, or lower strength. Or each fold of cv holds its own values of the "
+                "shortcut: pass cv=StratifiedKFold(5, shuffle=True)."
             )
         else:
             return
@@ -195,9 +222,11 @@ class BiasOffsets(TransformerMixin, Estimator):
         return tags
 
 
-def fit_bias(step: BiasOffsets, rows: Rows, X_bias: Any, groups: Any) -> BiasOffsets:
-    """Fit the step for an algorithm, on ``X_bias`` if there is one."""
-    step._saw_x_bias = X_bias is not None
+def fit_bias(
+    step: BiasOffsets, rows: Rows, X_bias: Any, groups: Any, strength: float
+) -> BiasOffsets:
+    """Fit the step, on ``X_bias`` if there is one, for an algorithm that applies ``strength``."""
+    step._saw_x_bias, step._strength_in_use = X_bias is not None, strength
     return step.fit(bias_input(step.bias, rows.X, X_bias), rows.y, rows.weight, groups=groups)
 
 
@@ -225,14 +254,14 @@ def held_out_proba(
 
 def if_of_use(step: BiasOffsets, proba: np.ndarray) -> np.ndarray:
     """The probabilities; or the class frequencies, if the bias model is worse than those."""
-    return floor(np.tile(step._frequencies, (len(proba), 1))) if step._is_worse_than_none else proba
+    return floor(np.tile(step._frequencies, (len(proba), 1))) if step._is_dropped() else proba
 
 
 def as_applied(step: BiasOffsets, proba: np.ndarray) -> np.ndarray:
     """With ``keep_prior``, divide out the bias model's prior, leaving what the shortcut says."""
     if step._mean_bias is None:
         return if_of_use(step, proba)
-    return floor(np.ones_like(proba) if step._is_worse_than_none else proba / step._mean_bias)
+    return floor(np.ones_like(proba) if step._is_dropped() else proba / step._mean_bias)
 
 
 def step_from_format_1(step: BiasOffsets, state: dict[str, Any]) -> BiasOffsets:

@@ -1,7 +1,7 @@
 """What a bias model's probabilities say about the shortcut, apart from the class frequencies."""
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import bisect, minimize
 from scipy.special import entr, log_softmax, softmax
 
 from .._inner import floor
@@ -10,6 +10,7 @@ from .._validation import encode_labels
 
 # In log-odds. Within this, a model's mean prediction serves as its prior.
 _SAME_PRIOR = 0.05
+_NOTABLE_GAIN = 0.002  # in log loss, as a share of the labels' entropy
 
 
 def implied_prior(rows: Rows, proba: np.ndarray, classes: np.ndarray) -> np.ndarray:
@@ -35,18 +36,34 @@ def inverse_ratios(
     return prior / proba[np.arange(len(codes)), codes]
 
 
-def log_losses(rows: Rows, proba: np.ndarray, classes: np.ndarray) -> tuple[float, float]:
+def log_losses(
+    rows: Rows, proba: np.ndarray, classes: np.ndarray, strength: float = 1
+) -> tuple[float, float]:
     """The log loss of the class frequencies with the offsets added, and without them."""
-    baseline = entr(rows.frequencies(classes)).sum()
-    return baseline + np.average(_harm(rows, proba, classes, 1), weights=rows.weight), baseline
+    baseline, harm = entr(rows.frequencies(classes)).sum(), _harm(rows, proba, classes, strength)
+    return baseline + np.average(harm, weights=rows.weight), baseline
 
 
-def is_worse_than_none(rows: Rows, proba: np.ndarray, classes: np.ndarray, strength: float) -> bool:
-    """Whether the offsets raise the log loss, by more than chance explains."""
-    harm, weight = _harm(rows, proba, classes, strength), rows.at_full_weight().weight_or_ones()
-    mean = np.average(harm, weights=weight)
-    chance = np.sqrt(np.average((harm - mean) ** 2, weights=weight) / weight.sum())
-    return bool(mean > 2 * chance + 1e-9)
+def useful_strength(rows: Rows, proba: np.ndarray, classes: np.ndarray) -> float:
+    """The strength, up to 1, past which the offsets clearly raise the log loss: worse than none."""
+    proba = _on_own_prior(rows, proba, classes)
+
+    def margin(strength: float) -> float:
+        return _beyond_chance(rows, _harm(rows, proba, classes, strength)) - 1e-9
+
+    return 1.0 if margin(1) <= 0 else bisect(margin, 0, 1, xtol=1e-3)
+
+
+def is_clearly_better(rows: Rows, proba: np.ndarray, than: np.ndarray, classes: np.ndarray) -> bool:
+    gain = _harm(rows, than, classes, 1) - _harm(rows, proba, classes, 1)
+    return _beyond_chance(rows, gain) > _NOTABLE_GAIN * entr(rows.frequencies(classes)).sum()
+
+
+def _beyond_chance(rows: Rows, values: np.ndarray) -> float:
+    """The weighted mean, less two standard errors."""
+    weight = rows.at_full_weight().weight_or_ones()
+    mean = np.average(values, weights=weight)
+    return mean - 2 * np.sqrt(np.average((values - mean) ** 2, weights=weight) / weight.sum())
 
 
 def _harm(rows: Rows, proba: np.ndarray, classes: np.ndarray, strength: float) -> np.ndarray:

@@ -105,6 +105,10 @@ class DebiasingClassifier(MainClassifier, metaclass=ABCMeta):
         held_out = None if validation is None else self._debias(validation)
         return main.fit(replace(plain, train=self._debias(train), validation=held_out))
 
+    def _strength(self) -> float:
+        """The largest power to which the bias model's probabilities are raised."""
+        return getattr(self, "strength", 1.0)
+
     def _cures(self, main: Adapter) -> str:
         """What to try if the main model learns nothing beside the bias model."""
         return "Use a narrower bias model or a stronger main model."
@@ -142,8 +146,7 @@ class DebiasingClassifier(MainClassifier, metaclass=ABCMeta):
             What the bias model sees in place of ``X``; with ``bias="precomputed"``, its
             probabilities.
         groups : array-like of shape (n_samples,), optional
-            Rows of one group stay in one fold of ``cv``, unless the groups are themselves the
-            shortcut, as sites can be.
+            With an integer ``cv``, rows of one group stay in one fold. A splitter gets them too.
         X_val, y_val, X_bias_val : optional
             Validation rows, for per-epoch scores and early stopping.
         **fit_params : dict
@@ -160,7 +163,7 @@ class DebiasingClassifier(MainClassifier, metaclass=ABCMeta):
         request = Request(train, validation, self._objective(), seed, fit_params)
         main.check(request.with_rows(self._with_placeholders))
 
-        self.offsets_ = fit_bias(self._bias_step(seed), train, X_bias, groups)
+        self.offsets_ = fit_bias(self._bias_step(seed), train, X_bias, groups, self._strength())
         held_out = None
         if validation is not None:
             held_out = self._scored(validation, bias_proba(self.offsets_, X_val, X_bias_val))

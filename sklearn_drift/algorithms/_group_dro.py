@@ -10,7 +10,7 @@ from .._base import all_or_nothing
 from .._inner import Adapter, Request
 from .._rows import Rows
 from .._validation import check_classes, check_number, column_names, draw_seed
-from ._groups import group_rows
+from ._groups import group_rows, number_groups
 from ._main_model import MainClassifier
 
 
@@ -28,6 +28,9 @@ class GroupDROClassifier(MainClassifier):
         One of this library's neural models, or a Pipeline that ends in one. None is ``BertNLI()``.
     step_size : float, default=0.01
         How fast the weights move. 0 is plain training on balanced groups.
+    size_adjustment : float, default=0.0
+        The paper's ``C``. As the weights are updated, ``C / sqrt(n)`` is added to the loss of a
+        group of ``n`` rows, since a small group is overfitted sooner.
     random_state : int, RandomState or None, default=None
         Seeds the main model, if its own seed is None.
 
@@ -46,21 +49,27 @@ class GroupDROClassifier(MainClassifier):
     >>> from sklearn_drift.datasets import make_biased_nli
     >>> X, y = make_biased_nli(64, bias_rate=0.5, random_state=0)
     >>> main = BertNLI("google/bert_uncased_L-2_H-128_A-2", max_epochs=1, verbose=0)
-    >>> clf = GroupDROClassifier(main).fit(X, y, attribute=X["hypothesis"].str.contains("indeed"))
+    >>> clf = GroupDROClassifier(main).fit(X, y, attribute=X["hypothesis"].str.contains("Indeed"))
     >>> clf.group_weights_.index.names
     FrozenList(['attribute', 'label'])
     """
 
     __metadata_request__fit: ClassVar = dict.fromkeys(
-        ["sample_weight", "attribute", "X_val", "y_val"], True
+        ["sample_weight", "attribute", "X_val", "y_val", "attribute_val"], True
     )
     __metadata_request__score: ClassVar = {"sample_weight": True}
 
     def __init__(
-        self, main: Any = None, *, step_size: float = 0.01, random_state: Any = None
+        self,
+        main: Any = None,
+        *,
+        step_size: float = 0.01,
+        size_adjustment: float = 0.0,
+        random_state: Any = None,
     ) -> None:
         self.main = main
         self.step_size = step_size
+        self.size_adjustment = size_adjustment
         self.random_state = random_state
 
     @all_or_nothing
@@ -73,6 +82,7 @@ class GroupDROClassifier(MainClassifier):
         attribute: Any = None,
         X_val: Any = None,
         y_val: Any = None,
+        attribute_val: Any = None,
         **fit_params: Any,
     ) -> Self:
         """Fit the main model.
@@ -83,10 +93,13 @@ class GroupDROClassifier(MainClassifier):
             The rows and their labels.
         sample_weight : array-like of shape (n_samples,), optional
             How often a row is drawn, against the others of its group.
-        attribute : array-like of shape (n_samples,)
+        attribute : array-like of shape (n_samples,) or (n_samples, n_attributes)
             Each row's value of the shortcut, such as whether it holds a negation. Required.
         X_val, y_val : optional
             Validation rows. Their loss is the plain mean.
+        attribute_val : array-like, optional
+            Their attribute. ``history_`` then has ``valid_worst_group_acc``, and the epoch in which
+            it is highest is kept, unless the main model has its own ``EarlyStopping``.
         **fit_params : dict
             Passed to the main model's ``fit``.
         """
@@ -98,7 +111,14 @@ class GroupDROClassifier(MainClassifier):
         seed = draw_seed(self.random_state)
         main = self._checked_main(seed)
         validation = self._validation_rows(main, X_val, y_val)
-        objective = WorstGroup(len(groups), self.step_size)
+        if attribute_val is not None:
+            if validation is None:
+                raise ValueError("attribute_val needs X_val and y_val, and a neural main model.")
+            held_out, _ = number_groups(attribute_val, validation.y, "attribute_val", "X_val")
+            validation = replace(validation, columns={"validation_group": held_out})
+        sizes = np.bincount(numbers, train.weight_or_ones() > 0)
+        adjustments = self.size_adjustment * (sizes > 0) / np.sqrt(np.maximum(sizes, 1))
+        objective = WorstGroup(adjustments, self.step_size, attribute_val is not None)
         train = replace(train, columns={"group": numbers})
         request = Request(train, validation, objective, seed, fit_params)
         main.check(request)
@@ -108,3 +128,4 @@ class GroupDROClassifier(MainClassifier):
 
     def _check_settings(self, main: Adapter) -> None:
         check_number(self.step_size, "step_size", 0)
+        check_number(self.size_adjustment, "size_adjustment", 0)

@@ -62,7 +62,7 @@ class LastLayerClassifier(MainClassifier):
     >>> from sklearn_drift.datasets import make_biased_nli
     >>> X, y = make_biased_nli(300, bias_rate=0.3, random_state=0)
     >>> main = BertNLI("google/bert_uncased_L-2_H-128_A-2", max_epochs=1, verbose=0)
-    >>> cue = X["hypothesis"].str.contains("indeed")
+    >>> cue = X["hypothesis"].str.contains("Indeed")
     >>> clf = LastLayerClassifier(main.fit(X[:64], y[:64]), C=0.1)
     >>> clf.fit(X[64:], y[64:], attribute=cue[64:]).predict_proba(X[:2]).shape
     (2, 3)
@@ -87,7 +87,7 @@ class LastLayerClassifier(MainClassifier):
         ----------
         X, y
             Held-out rows and their labels, which are the model's own.
-        attribute : array-like of shape (n_samples,)
+        attribute : array-like of shape (n_samples,) or (n_samples, n_attributes)
             Each row's value of the shortcut, such as whether it holds a negation. Required.
         """
         check_number(self.C, "C", 0, closed="neither")
@@ -164,10 +164,11 @@ class LastLayerClassifier(MainClassifier):
 def _warn_of_small_groups(sizes: pd.Series) -> None:
     sizes = sizes.unstack(fill_value=0).stack()
     if (smallest := sizes.min()) < _FEWEST_ROWS:
-        attribute, label = sizes.idxmin()
+        *values, label = sizes.idxmin()
+        attribute = ", ".join(map(repr, values))
         effect = "every sample is tiny" if smallest else "the attribute still predicts the label"
         warnings.warn(
-            f"The attribute {attribute!r} has the label {label!r} in {smallest} rows, so {effect}. "
+            f"The attribute {attribute} has the label {label!r} in {smallest} rows, so {effect}. "
             "Hold out more rows, or merge rare values of the attribute.",
             stacklevel=4,
         )

@@ -11,7 +11,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import Classifier, Estimator
-from .._inner import Adapter, add_requests_of, check_outer_pipelines
+from .._inner import Adapter, add_requests_of
 from .._rows import Rows
 from .._validation import check_validation_labels, encode_labels, in_order, n_rows
 from ..bias import sees_only_a_shortcut
@@ -127,7 +127,6 @@ class MainClassifier(HoldsMain, Classifier):
         if X_val is None and y_val is None:
             return None
         validation = Rows(in_order(X_val, self._columns), check_validation_labels(X_val, y_val))
-        check_outer_pipelines()
         encode_labels(validation.y, self.classes_, "y_val")
         if main.takes("X_val"):
             return validation

@@ -33,7 +33,8 @@ class ResidualFitClassifier(DebiasingClassifier):
         None is :class:`BertNLI`.
     cv : int, splitter, splits or None, default=5
         Each row is scored by a bias model that did not see it. An int gives stratified, shuffled
-        folds, grouped if ``groups`` is given. None scores in sample, as the paper does.
+        folds, grouped if ``groups`` is given. A splitter is always obeyed. None scores in sample,
+        as the paper does.
     strength : float, default=1.0
         The offset is ``strength * log b``. 0 is plain training.
     final_strength : float, default=None
@@ -145,6 +146,9 @@ class ResidualFitClassifier(DebiasingClassifier):
             "Set plain_weight=0.3, start from the plainly trained main model, lower strength, or "
             "use a narrower bias model."
         )
+
+    def _strength(self) -> float:
+        return max(self.strength, self.final_strength or 0)
 
     def _is_constant(self) -> bool:
         return self.final_strength in (None, self.strength)

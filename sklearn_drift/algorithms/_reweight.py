@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from .._inner import PROBABILITY_FLOOR, Adapter, Request
 from .._rows import Rows
@@ -31,9 +32,9 @@ class ReweightClassifier(DebiasingClassifier):
         100; at ``gamma=1`` the shortcut then says nothing about the label.
     n_samples : int, default=None
         Train, unweighted, on this many rows, drawn by weight without replacement and with at least
-        one of each class. A short repair then spends its steps where the shortcut fails. Draw a
-        small share of the rows: drawing them all is plain training. With None, the main model
-        must take ``sample_weight``.
+        one of each class; with ``keep_prior``, in the classes' proportions. A short repair then
+        spends its steps where the shortcut fails. Draw a small share of the rows: drawing them all
+        is plain training. With None, the main model must take ``sample_weight``.
 
     Attributes
     ----------
@@ -103,16 +104,26 @@ class ReweightClassifier(DebiasingClassifier):
     ) -> Any:
         if self.n_samples is None:
             return super()._fit_main(main, plain, train, validation)
-        with np.errstate(divide="ignore"):  # the largest of these are a draw without replacement
-            keys = np.log(self._debias(train).weight_or_ones())
-        keys += own_generator(plain.seed).gumbel(size=len(keys))
-        order = np.argsort(-keys)
-        keys[order[np.unique(train.codes[order], return_index=True)[1]]] = np.inf
-        self.sample_indices_ = np.sort(np.argsort(-keys)[: self.n_samples])
+        self.sample_indices_ = np.sort(self._draw(train, plain.seed)[: self.n_samples])
         if validation is not None and main.takes("sample_weight"):
             plain = replace(plain, validation=self._debias(validation))
         unweighted = replace(plain, train=replace(plain.train, weight=None))
         return main.fit(unweighted.take(self.sample_indices_))
+
+    def _draw(self, train: Scored, seed: int | None) -> np.ndarray:
+        """Order the rows by Gumbel top-k: weighted sampling without replacement."""
+        with np.errstate(divide="ignore"):
+            keys = np.log(self._debias(train).weight_or_ones())
+        order = np.argsort(-keys - own_generator(seed).gumbel(size=len(keys)))
+        codes = train.codes[order]
+        rank = pd.Series(codes).groupby(codes).cumcount().to_numpy()
+        # The classes take turns by their frequencies, since one's heavy rows may run out early.
+        shares = np.maximum(train.rows.frequencies(self.classes_), PROBABILITY_FLOOR)
+        turn = (rank + 0.5) / shares[codes] if self.keep_prior else np.zeros(len(rank))
+        return order[np.lexsort([turn, np.isinf(keys[order]), rank > 0])]
+
+    def _strength(self) -> float:
+        return self.gamma if self.weighting == "inverse" else 1.0
 
     def _cures(self, main: Adapter) -> str:
         return "Lower gamma, or use a narrower bias model or a stronger main model."

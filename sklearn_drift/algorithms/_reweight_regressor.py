@@ -39,7 +39,7 @@ class ReweightRegressor(RegressorMixin, HoldsMain):
         Any that takes ``sample_weight``, or a Pipeline that ends in one. None is
         ``HistGradientBoostingRegressor()``.
     n_bins : int, default=10
-        Equal targets share a bin, so there may be fewer.
+        Equal targets share a bin, and a very common one leaves the other bins to the rest.
     gamma : float, default=1.0
         0 is plain training.
     max_weight : float, default=100
@@ -130,7 +130,8 @@ class ReweightRegressor(RegressorMixin, HoldsMain):
 
         shared = {name: getattr(self, name) for name in ("cv", "memory", "n_jobs")}
         binned = replace(train, y=bins)
-        step = fit_bias(BiasOffsets(self.bias, random_state=seed, **shared), binned, X_bias, groups)
+        step = BiasOffsets(self.bias, random_state=seed, **shared)
+        fit_bias(step, binned, X_bias, groups, self.gamma)
         ratios = inverse_ratios(binned, if_of_use(step, step.bias_proba_), step.classes_, True)
         after = before * np.minimum(ratios**self.gamma, self.max_weight)
         self.bias_, self.weights_ = step.bias_, after * before.sum() / after.sum()

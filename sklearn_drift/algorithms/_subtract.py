@@ -1,16 +1,20 @@
 """Take the shortcut out of a plainly trained model's predictions."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 from sklearn.utils.validation import check_is_fitted
 
-from .._cache import recently_predicted, remembered
+from .._base import stand_in
+from .._cache import remembered
 from .._inner import Adapter, Request, other_labels
 from .._scores import as_applied, bias_proba
-from .._validation import check_number, encode_labels, in_order, n_rows
+from .._validation import check_number, encode_labels, in_order, n_rows, take_rows
 from ._base import DebiasingClassifier, Scored
+
+_ROWS_CHECKED = 300
 
 
 class SubtractBiasClassifier(DebiasingClassifier):
@@ -29,8 +33,7 @@ class SubtractBiasClassifier(DebiasingClassifier):
         used as it is; give ``fit`` rows like those that it was trained on. Any other is fitted
         plainly. None is :class:`BertNLI`.
     strength : float, default=1.0
-        0 is the main model as it is. It can be changed without a refit, and the main model is not
-        run again on rows that it has just predicted.
+        0 gives the main model's own probabilities. It can be changed without a refit.
     memory : str or joblib.Memory, default=None
         Caches the bias step, the main model's fit and its probabilities, so that a search over
         ``strength`` runs each once a fold. A model loaded from a pickle predicts without it.
@@ -99,7 +102,9 @@ class SubtractBiasClassifier(DebiasingClassifier):
     ) -> Any:
         self._memory = self.memory
         memory = None if main.last.is_trained_already() else self.memory
-        return remembered(memory, main.model, plain, lambda: main.fit(plain))
+        fitted = remembered(memory, main.model, plain, lambda: main.fit(plain))
+        _warn_of_own_threshold(Adapter.of(fitted), plain.train.X, self.classes_)
+        return fitted
 
     def _cures(self, main: Adapter) -> str:
         return (
@@ -119,26 +124,42 @@ class SubtractBiasClassifier(DebiasingClassifier):
         check_number(self.strength, "strength", 0)
         if n_rows(X) == 0:
             return np.empty((0, len(self.classes_)))
-        kept = as_applied(self.offsets_, bias_proba(self.offsets_, X, X_bias))
-        offset = self.strength * np.log(kept)
-        return softmax(np.log(self._main_proba(in_order(X, self._columns))) - offset, axis=1)
+        logits = np.log(self._main_proba(in_order(X, self._columns)))
+        return softmax(logits - self._offset(bias_proba(self.offsets_, X, X_bias)), axis=1)
 
     def predict(self, X: Any, *, X_bias: Any = None) -> np.ndarray:
         """Return the most probable label of each row."""
         best = self.predict_proba(X, X_bias=X_bias).argmax(axis=1)
         return self.classes_[best]
 
+    def _offset(self, proba: np.ndarray) -> np.ndarray:
+        step = stand_in(self.offsets_, _strength_in_use=self.strength)
+        return self.strength * np.log(as_applied(step, proba))
+
     def _main_proba(self, X: Any) -> np.ndarray:
         main = Adapter.of(self.main_)
-        model = self.main_ if main.trains else self.main_.estimator
-
-        def predict() -> Any:
-            return remembered(self._memory, model, X, lambda: main.predict_proba(X))
-
-        labels = main.labels(self.classes_)
-        found = recently_predicted(model, X, predict)
+        model, labels = (
+            self.main_ if main.trains else self.main_.estimator,
+            main.labels(self.classes_),
+        )
+        found = remembered(self._memory, model, X, lambda: main.predict_proba(X))
         proba = np.asarray(found, dtype=np.float64)[:, encode_labels(self.classes_, labels)]
         return np.maximum(proba, np.finfo(float).tiny)
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_memory": None}
+
+
+def _warn_of_own_threshold(main: Adapter, X: Any, classes: np.ndarray) -> None:
+    inner = main if main.trains else Adapter.of(main.model.estimator)
+    if inner.last.takes_objectives or not hasattr(main.model, "predict"):
+        return  # our neural models are slow, and known to predict the most probable class
+    sample = take_rows(X, np.random.default_rng(0).permutation(n_rows(X))[:_ROWS_CHECKED])
+    labels, proba = main.labels(classes), np.asarray(main.predict_proba(sample))
+    chosen = proba[np.arange(len(proba)), encode_labels(main.predict(sample, labels), labels)]
+    if (chosen < proba.max(axis=1) - 1e-6).any():
+        warnings.warn(
+            f"{inner.name} does not always predict its most probable class, and subtraction does. "
+            "To keep a threshold, put FixedThresholdClassifier around SubtractBiasClassifier.",
+            stacklevel=5,
+        )

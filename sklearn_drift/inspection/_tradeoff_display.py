@@ -232,8 +232,10 @@ def _sweep(
 ) -> tuple[list[np.ndarray], np.ndarray]:
     """Return the labels predicted at each weight, and the bias model's probabilities."""
     proba = bias_proba(model.offsets_, X, X_bias)
-    strength = (model if isinstance(model, SubtractBiasClassifier) else model.offsets_).strength
-    offset = strength * np.log(as_applied(model.offsets_, proba))
+    if isinstance(model, SubtractBiasClassifier):
+        offset = model._offset(proba)
+    else:
+        offset = model.offsets_.strength * np.log(as_applied(model.offsets_, proba))
     logits = stand_in(model, bias_weight=0).predict_log_proba(X, X_bias=X_bias)
     best = [(logits + weight * offset).argmax(axis=1) for weight in bias_weights]
     return [model.classes_[codes] for codes in best], proba

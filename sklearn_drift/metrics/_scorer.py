@@ -32,6 +32,7 @@ from .._scores import (
     log_losses,
     quantile_bins,
     saw_x_bias,
+    useful_strength,
 )
 from .._validation import (
     check_count,
@@ -256,7 +257,7 @@ def weights_and_scoring(
     loss, baseline = log_losses(rows, proba, classes)
     if loss >= NOTHING_EXPLAINED * baseline:
         warnings.warn(_NOT_DEBIASED, BiasModelWarning, stacklevel=3)
-    if loss > baseline:
+    if useful_strength(rows, proba, classes) < 1:
         proba = floor(np.tile(rows.frequencies(classes), (len(proba), 1)))
     return weigh_rows(rows, proba, classes, scorer._keep_prior, scorer._max_weight), scoring
 

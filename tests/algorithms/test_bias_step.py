@@ -1,8 +1,12 @@
 """Sites, weights, priors and the cache: where the bias step could go wrong in silence."""
 
 import functools
+import linecache
+import re
+import runpy
 import sys
 import threading
+import warnings
 from types import ModuleType
 
 import numpy as np
@@ -11,7 +15,15 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GroupKFold, LeaveOneGroupOut, cross_validate
+from sklearn.model_selection import (
+    GroupKFold,
+    LeaveOneGroupOut,
+    StratifiedGroupKFold,
+    StratifiedKFold,
+    cross_val_predict,
+    cross_validate,
+)
+from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import FunctionTransformer
 
@@ -30,38 +42,69 @@ def sites(rates=(0.3, 0.45, 0.7, 0.9), n=3000):
     return X, y, site
 
 
-SITE = sd.ColumnsOnly([0, 1, 2, 3])
+SITE, PROBA = sd.ColumnsOnly([0, 1, 2, 3]), "predict_proba"
 
 
-@pytest.mark.parametrize("rates", [(0.2, 0.8), (0.3, 0.45, 0.7, 0.9), np.linspace(0.1, 0.9, 30)])
-@pytest.mark.parametrize("cv", [5, LeaveOneGroupOut()])
-@pytest.mark.parametrize("more", [[], [-1]], ids=["alone", "with another shortcut"])
-def test_groups_that_are_the_shortcut_change_nothing(rates, cv, more):
-    X, y, site = sites(rates)
-    bias = sd.ColumnsOnly([*range(len(rates)), *more])
-    grouped = sd.BiasOffsets(bias, cv=cv).fit_transform(X, y, groups=site.astype(str))
-    assert_array_equal(grouped, sd.BiasOffsets(bias).fit_transform(X, y))
+def warnings_of(step, *arguments, **given):
+    with warnings.catch_warnings(record=True) as said:
+        warnings.simplefilter("always")
+        step.fit(*arguments, **given)
+    return [str(each.message) for each in said]
 
 
-def test_groups_that_say_nothing_of_the_label_stay_whole():
-    X, y, site = sites([0.4] * 4)
-    splits = list(LeaveOneGroupOut().split(X, y, site))
-    step = sd.BiasOffsets(sd.ColumnsOnly([-1]), cv=LeaveOneGroupOut())
-    grouped = step.fit_transform(X, y, groups=site)
-    assert_array_equal(grouped, step.set_params(cv=splits).fit_transform(X, y))
-
-
-def test_large_groups_of_one_label_stay_whole_so_that_none_is_memorised():
+def patients():
+    """Ten visits each, and a postcode that tells only who the patient is."""
     rng = np.random.default_rng(0)
-    patient = np.repeat(np.arange(60), 30)
-    X, y = rng.normal(size=(60, 3))[patient], rng.integers(2, size=60)[patient]
-    with pytest.warns(BiasModelWarning, match="no better"):
-        sd.BiasOffsets(KNeighborsClassifier()).fit(X, y, groups=patient)
+    patient = np.repeat(np.arange(100), 10)
+    y = rng.random(1000) < rng.beta(0.5, 0.5, 100)[patient]
+    return rng.normal(size=(100, 1))[patient], y, patient
+
+
+def sites_with_a_tail():
+    X, y, site = sites()
+    return X[:, :4], y, np.where(np.arange(3000) < 600, 4 + np.arange(3000), site)
+
+
+@pytest.mark.parametrize(
+    ("bias", "data"),
+    [
+        (SITE, sites()),
+        (sd.ColumnsOnly([0, 1]), sites((0.2, 0.8))),
+        (sd.ColumnsOnly([0, 1, 2, 3, 5]), sites()),
+        (KNeighborsClassifier(), patients()),
+    ],
+    ids=["sites", "two sites", "with another shortcut", "patients"],
+)
+def test_groups_that_the_bias_model_knows_stay_whole_with_one_warning(bias, data):
+    X, y, groups = data
+    step = sd.BiasOffsets(bias, cv=2)
+    (message,) = warnings_of(step, X, y, groups=groups.astype(str))
+    assert re.search(r"whole were used.*cv=StratifiedGroupKFold\(2\).*cv=StratifiedKFold", message)
+    whole = StratifiedGroupKFold(2, shuffle=True, random_state=0)
+    expected = cross_val_predict(bias, X, y, groups=groups.astype(str), cv=whole, method=PROBA)
+    assert_allclose(step.bias_proba_, expected, atol=1e-9)
+
+
+def test_that_warning_goes_by_the_weights_and_not_by_the_groups_sizes():
+    X, y, groups = sites_with_a_tail()
+    assert "groups that it has seen" in warnings_of(sd.BiasOffsets(SITE), X, y, groups=groups)[0]
+    assert not warnings_of(sd.BiasOffsets(SITE), X, y, 1.0 * (groups > 3), groups=groups)
+    X, y, site = sites([0.4] * 4)
+    assert not warnings_of(sd.BiasOffsets(sd.ColumnsOnly([-1])), X, y, groups=site)
+
+
+@pytest.mark.parametrize("cv", [LeaveOneGroupOut(), StratifiedKFold(3)], ids=repr)
+def test_a_splitter_is_always_obeyed(cv):
+    X, y, site = sites()
+    step = sd.BiasOffsets(SITE, cv=cv)
+    assert not any("has seen" in each for each in warnings_of(step, X, y, groups=site))
+    splits = cv.split(X, y, site) if isinstance(cv, LeaveOneGroupOut) else cv
+    assert_allclose(step.bias_proba_, cross_val_predict(SITE, X, y, cv=splits, method=PROBA))
 
 
 def test_leaving_one_site_out_removes_the_others(routing):
     X, y, site = sites()
-    clf = sd.ResidualFitClassifier(SITE, sd.OffsetLogisticRegression())
+    clf = sd.ResidualFitClassifier(SITE, sd.OffsetLogisticRegression(), cv=StratifiedKFold())
     given = {"params": {"groups": site}} | ({} if routing else {"groups": site})
     folds = cross_validate(clf, X, y, cv=LeaveOneGroupOut(), return_estimator=True, **given)
     assert np.ptp(sd.OffsetLogisticRegression().fit(X, y).coef_[0, :4]) > 2.5
@@ -96,6 +139,30 @@ def test_offsets_that_are_worse_than_none_leave_the_plain_model(algorithm):
     with pytest.warns(BiasModelWarning, match="so it is not used"):
         algorithm.set_params(bias=SITE, main=main, cv=list(inverted)).fit(X, y)
     assert_allclose(algorithm.predict_proba(X), main.fit(X, y).predict_proba(X), atol=1e-5)
+
+
+def test_an_overconfident_bias_model_is_judged_at_the_strength_in_use():
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=2000)
+    shortcut = 0.8 * y + rng.normal(size=2000)
+    X = np.c_[y + rng.normal(size=2000), shortcut[:, None] + 0.1 * rng.normal(size=(2000, 6))]
+    bias, main = sd.ColumnsOnly(list(range(1, 7)), GaussianNB()), sd.OffsetLogisticRegression()
+    plain = main.fit(X, y).predict_proba(X)
+    subtract = sd.SubtractBiasClassifier(bias, main)
+    for clf, name in [
+        (sd.ResidualFitClassifier(bias, main), "strength"),
+        (sd.ReweightClassifier(bias, main, weighting="inverse"), "gamma"),
+        (subtract, "strength"),
+    ]:
+        with pytest.warns(BiasModelWarning, match="so it is not used"):
+            assert_allclose(clf.fit(X, y).predict_proba(X), plain, atol=1e-3)
+        assert abs(clf.set_params(**{name: 0.17}).fit(X, y).predict_proba(X) - plain).mean() > 0.05
+    weak = subtract.predict_proba(X)
+    with pytest.warns(BiasModelWarning, match="Above a strength of 0.[34]"):
+        assert_allclose(subtract.set_params(strength=1).predict_proba(X), plain)
+    with pytest.warns(BiasModelWarning, match="so it is not used"):
+        subtract.fit(X, y)
+    assert_allclose(subtract.set_params(strength=0.17).predict_proba(X), weak)
 
 
 @pytest.mark.parametrize("frozen", [False, True])
@@ -181,21 +248,62 @@ class TestTheCacheEqualsAFreshRun:
             folder = write_toy_bert(tmp_path / "bert", labels=sorted(set(pairs[1]))[::order])
             check(sd.HypothesisOnly(sd.BertNLI(folder, max_epochs=0)), *pairs)
 
-    def test_after_the_users_code_or_what_it_reads_changes(self, check, pairs, monkeypatch):
+    @pytest.fixture
+    def cell(self, monkeypatch):
+        """Run code as a notebook does, which keeps its source and has no file."""
+
+        def run(program, name="notebook", **variables):
+            module, file = ModuleType(name), f"<cell {hash(program)}>"
+            vars(module).update(sd=sd, functools=functools, **variables)
+            monkeypatch.setitem(sys.modules, name, module)
+            monkeypatch.setitem(linecache.cache, file, (0, None, program.splitlines(True), file))
+            exec(compile(program, file, "exec"), vars(module))
+            return module
+
+        return run
+
+    def test_after_the_users_code_or_what_it_reads_changes(self, check, cell, pairs):
         program = """
 class Cue(sd.BiasedFeatureExtractor):
     def extract(self, premise, hypothesis):
-        return holds(hypothesis)
-@functools.cache
-def holds(text):
-    return {} any(word in text for word in WORDS)
+        return self.holds(hypothesis)
+    @staticmethod
+    @functools.cache
+    def holds(text):
+        return {} any(word in text for word in WORDS)
 """
         for prefix, words in (("", {"Actually"}), ("", {"Clearly"}), ("0.1 *", {"Clearly"})):
-            notebook = ModuleType("notebook")
-            vars(notebook).update(sd=sd, functools=functools, WORDS=words)
-            monkeypatch.setitem(sys.modules, "notebook", notebook)
-            exec(program.format(prefix), vars(notebook))
-            check(notebook.Cue(), *pairs)
+            check(cell(program.format(prefix), WORDS=words).Cue(), *pairs)
+
+    @pytest.mark.parametrize(
+        "expression",
+        [
+            "SHIFT.add(0).item()",
+            "settings.shift",
+            "float(os.environ['SHIFT'])",
+            "[f(0)][0]",
+        ],
+    )
+    def test_however_a_changed_value_is_reached(self, check, cell, expression, monkeypatch):
+        X, y, _ = sites(n=200)
+        for shift in (0.0, 1.0):
+            monkeypatch.setenv("SHIFT", str(shift))
+            given = {"SHIFT": pd.Series([shift]), "settings": cell("", "settings", shift=shift)}
+            program = "import os\ndef f(_):\n return SHIFT[0]\n"
+            program += f"cut = (lambda X:\n X[:, [4]] > {expression})"
+            check(sd.BiasModel(FunctionTransformer(cell(program, **given).cut)), X, y)
+
+    def test_when_the_source_is_in_doubt(self, check, cell, tmp_path):
+        X, y, _ = sites(n=200)
+        (tmp_path / "new.py").write_text("def cut(X): return X[:, [0]]")
+        for cut in [
+            *cell("cuts = lambda X: X[:, [4]], lambda X: X[:, [5]]").cuts,
+            cell("def cut(X):\n import math\n return X[:, [1]]").cut,
+            eval("lambda X: X[:, [2]]"),
+            runpy.run_path(tmp_path / "new.py")["cut"],
+        ]:
+            with pytest.warns(UserWarning, match="memory is not used"):
+                check(sd.BiasModel(FunctionTransformer(cut)), X, y)
 
     def test_when_the_model_cannot_be_identified(self, check):
         X, y, _ = sites(n=200)

@@ -10,12 +10,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
-from skorch.callbacks import Callback
+from skorch.callbacks import Callback, EarlyStopping, EpochScoring
 from torch.nn.functional import cross_entropy
 from transformers import AutoModelForSequenceClassification
 from xgboost import XGBClassifier
@@ -23,6 +24,7 @@ from xgboost import XGBClassifier
 from sklearn_drift import GroupDROClassifier, JustTrainTwiceClassifier, LastLayerClassifier
 from sklearn_drift.exceptions import BiasModelWarning
 from sklearn_drift.inspection import compare_models
+from sklearn_drift.metrics import worst_group_accuracy
 from sklearn_drift.neural.training import WorstGroup
 from tests.neural.interrupting import Crash, Steps, crash_at
 from tests.toys import (
@@ -94,7 +96,7 @@ def test_training_twice_refuses_before_any_fit(settings, message):
 
 
 def test_group_weights_follow_steps_worked_out_beforehand():
-    objective = WorstGroup(3, step_size=np.log(2))
+    objective = WorstGroup([0, 0, 0], step_size=np.log(2))
     # Mean losses of 1, 2 and none: the weights go from (1, 1, 1) to (2, 4, 1).
     first = {"group": torch.tensor([0, 0, 1])}
     objective.on_step_losses(torch.tensor([0.5, 1.5, 2]), first)
@@ -113,14 +115,14 @@ class Batches(Callback):
         Batches.seen += [batch[0].rows] * training
 
 
-@pytest.mark.parametrize("accumulation", [1, 3])
-def test_group_dro_is_the_papers_loop_on_a_stock_model(accumulation, bert, pairs, tmp_path):
+@pytest.mark.parametrize(("accumulation", "C"), [(1, 0), (3, 2)])
+def test_group_dro_is_the_papers_loop_on_a_stock_model(accumulation, C, bert, pairs, tmp_path):
     X, y = uneven(pairs[0]), pairs[1]
     folder = write_toy_bert(tmp_path, dropout=0, labels=sorted(set(y)))
     bert.set_params(model=folder, lr=0.01, warmup=0, weight_decay=0, max_grad_norm=None)
     bert.set_params(batch_size=18 // accumulation, gradient_accumulation_steps=accumulation)
     clf = GroupDROClassifier(bert.set_params(callbacks=[Batches()], precision="fp32"), step_size=1)
-    clf.fit(X, y, attribute=ATTRIBUTE, X_val=X[:9], y_val=y[:9])
+    clf.set_params(size_adjustment=C).fit(X, y, attribute=ATTRIBUTE, X_val=X[:9], y_val=y[:9])
 
     stock, q = AutoModelForSequenceClassification.from_pretrained(folder), torch.ones(6) / 6
     optimizer = torch.optim.AdamW(stock.parameters(), weight_decay=0)
@@ -131,7 +133,7 @@ def test_group_dro_is_the_papers_loop_on_a_stock_model(accumulation, bert, pairs
         losses = cross_entropy(logits, codes[rows], reduction="none")
         by_group = [losses[groups[rows] == group] for group in range(6)]
         means = torch.stack([each.sum() / max(len(each), 1) for each in by_group])
-        q = q * means.detach().exp()
+        q = q * (means.detach() + C / groups.bincount().sqrt()).exp()
         q /= q.sum()
         optimizer.param_groups[0]["lr"] = 0.01 * (1 - step / 5)
         optimizer.zero_grad()
@@ -155,6 +157,7 @@ def test_group_dro_draws_the_groups_equally_and_their_rows_by_weight(neural, pai
     assert (by_weight[0], by_weight[3] / by_weight[1]) == (0, pytest.approx(3, rel=0.25))
 
 
+@pytest.mark.filterwarnings("ignore:Training starts afresh")
 def test_group_dro_resumes_exactly_with_its_weights(bert, pairs, tmp_path):
     clf = GroupDROClassifier(bert.set_params(max_epochs=2, callbacks=[Steps()]), step_size=0.5)
     expected = clone(clf).fit(*pairs, attribute=ATTRIBUTE)
@@ -171,6 +174,59 @@ def test_group_dro_resumes_exactly_with_its_weights(bert, pairs, tmp_path):
         with crash_at(None) as steps:
             clf.set_params(step_size=step_size).fit(*pairs, attribute=attribute)
         assert len(steps) == 12
+
+
+def test_a_group_of_short_texts_keeps_its_weight(bert):
+    short, y = np.arange(640) % 4 == 0, np.arange(640) // 4 % 2
+    X = np.where(short, "car", "the old car is in the big box")
+    clf = GroupDROClassifier(bert.set_params(lr=1e-9, batch_size=64, max_epochs=3), step_size=0.1)
+    assert clf.fit(X, y, attribute=short).group_weights_[True].sum() == pytest.approx(0.5, abs=0.05)
+
+
+def test_the_epoch_with_the_best_worst_group_is_kept(routing, bert, pairs, tmp_path):
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=300)
+    cue, signal = y ^ (rng.random(300) < 0.3), y ^ (rng.random(300) < 0.2)
+    X = [["hot", "old"][s] + " car" * (1 + n % 5) for n, s in enumerate(signal)]
+    # The validation labels go against the signal, so that a later epoch is a worse one.
+    given = {"attribute": cue, "X_val": X[:99], "y_val": 1 - y[:99], "attribute_val": cue[:99]}
+
+    def by_position(net, rows, labels):
+        return worst_group_accuracy(labels, net.predict(rows), cue[:99])
+
+    bert.set_params(max_epochs=4, lr=0.002, callbacks=[EpochScoring(by_position), Steps()])
+    clf = GroupDROClassifier(make_pipeline(FunctionTransformer(), bert)).fit(X, y, **given)
+    history = clf.main_[-1].history_
+    scores = history[:, "valid_worst_group_acc"]
+    assert scores == pytest.approx(history[:, "by_position"])
+    best = history[int(np.argmax(scores)), "valid_loss"]
+    assert best != pytest.approx(history[-1, "valid_loss"], abs=1e-3)
+    assert log_loss(given["y_val"], clf.predict_proba(X[:99])) == pytest.approx(best, abs=1e-5)
+
+    resuming = GroupDROClassifier(clone(bert).set_params(checkpoint_dir=tmp_path))
+    with crash_at(70), pytest.raises(Crash):
+        resuming.set_params(main__callbacks=[Steps()]).fit(X, y, **given)
+    assert_allclose(resuming.fit(X, y, **given).predict_proba(X), clf.predict_proba(X))
+
+    stopper = EarlyStopping("valid_worst_group_acc", patience=1, lower_is_better=False, sink=len)
+    clf = GroupDROClassifier(bert.set_params(callbacks=[stopper]))
+    assert len(clf.fit(X, y, **given).main_.history_) < 4
+    with pytest.raises(ValueError, match="pass attribute_val"):
+        clf.fit(X, y, **given | {"attribute_val": None})
+    with pytest.raises(ValueError, match="needs X_val"):
+        clf.fit(X, y, attribute=cue, attribute_val=cue)
+
+
+@pytest.mark.filterwarnings("ignore:The attribute .rare.")
+def test_several_attributes_are_crossed_and_a_constant_one_is_named(bert, pairs):
+    both = pd.DataFrame({"kind": ATTRIBUTE, "late": np.arange(90) >= 45})
+    joined = both["kind"] + both["late"].astype(str)
+    for clf in (LastLayerClassifier(clone(bert).fit(*pairs), C=0.1), GroupDROClassifier(bert)):
+        with pytest.warns(UserWarning, match="attribute has the same value"):
+            clf.fit(*pairs, attribute=np.zeros((90, 2)))
+        expected = clf.fit(*pairs, attribute=joined).predict_proba(pairs[0])
+        assert_array_equal(clf.fit(*pairs, attribute=both).predict_proba(pairs[0]), expected)
+    assert clf.group_weights_.index.names == ["kind", "late", "label"]
 
 
 @pytest.mark.filterwarnings("ignore:The attribute .rare.")
@@ -194,6 +250,8 @@ def test_the_attribute_reaches_them_in_a_search_and_a_comparison(routing, bert, 
         (ATTRIBUTE[1:], "inconsistent numbers"),
         ([None, *ATTRIBUTE[1:]], "Row 0 of attribute is missing"),
         (np.linspace(0, 1, 90), "qcut"),
+        ({"kind": ATTRIBUTE}, "attribute is a dict"),
+        ([["a"], []] * 45, "attribute must hold one value"),
     ],
 )
 def test_a_bad_attribute_is_refused(attribute, message, bert, pairs):

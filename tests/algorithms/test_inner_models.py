@@ -6,11 +6,12 @@ import torch
 from lightgbm import LGBMClassifier
 from numpy.testing import assert_allclose
 from sklearn import config_context
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import VotingClassifier
 from sklearn.feature_selection import SelectKBest, f_classif
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.model_selection import cross_val_predict
+from sklearn.model_selection import GridSearchCV, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import LabelEncoder, StandardScaler
 from sklearn.utils.class_weight import compute_sample_weight
@@ -71,14 +72,12 @@ def test_soft_targets_of_many_classes_take_a_few_rows_each_and_keep_their_mean()
     assert_allclose(np.bincount(main.y_, main.weight_), 20, rtol=0.3)  # the teacher is uniform
 
 
-def test_an_outer_pipeline_must_transform_x_val():
+def test_an_outer_pipeline_transforms_x_val_with_transform_input():
     booster = XGBClassifier(n_estimators=9, n_jobs=1, early_stopping_rounds=2)
     clf, raw = sd.ResidualFitClassifier(BIAS, booster), 100 * X + 1000
     with config_context(enable_metadata_routing=True):
-        pipeline = make_pipeline(StandardScaler(), clf, transform_input=None)
-        with pytest.raises(ValueError, match=r'transform_input=\["X_val"\]'):
-            pipeline.fit(raw, y, X_val=raw, y_val=y)
-        pipeline.set_params(transform_input=["X_val"]).fit(raw, y, X_val=raw, y_val=y)
+        pipeline = make_pipeline(StandardScaler(), clf, transform_input=["X_val"])
+        pipeline.fit(raw, y, X_val=raw, y_val=y)
     piped, scaled = clf.main_.best_score, pipeline[0].transform(raw)
     assert piped == pytest.approx(clf.fit(scaled, y, X_val=scaled, y_val=y).main_.best_score)
 
@@ -121,3 +120,16 @@ def test_a_skorch_net_logs_to_its_own_writer(wrap, tmp_path, monkeypatch):
         sd.ResidualFitClassifier(BIAS, wrap(net)).fit(X, y)
     assert logged.count("Loss/train_loss") == 10
     assert not net.initialized_
+
+
+def test_calibration_is_refused_unless_the_weights_reach_its_model():
+    def fit(inner, bias=BIAS):
+        return sd.ReweightClassifier(bias, CalibratedClassifierCV(inner)).fit(X, y).predict_proba(X)
+
+    for inner in (make_pipeline(LogisticRegression()), GridSearchCV(LogisticRegression(), {})):
+        with pytest.raises(ValueError, match="weights would be lost"):
+            fit(inner, NeverFitted())
+    expected = fit(LogisticRegression())
+    with config_context(enable_metadata_routing=True):
+        routed = make_pipeline(LogisticRegression().set_fit_request(sample_weight=True))
+        assert_allclose(fit(routed), expected)

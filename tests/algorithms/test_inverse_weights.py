@@ -82,3 +82,10 @@ def test_a_repair_exports_as_a_checkpoint_that_needs_no_bias_model(bert, pairs, 
 def test_a_draw_is_independent_of_labels_that_were_made_with_the_same_seed():
     drawn = CODES[fit(n_samples=300, random_state=0).sample_indices_]
     assert_allclose(np.bincount(drawn) / 300, [0.5, 0.3, 0.2], atol=0.08)
+
+
+@pytest.mark.parametrize("n_samples", [100, 1000, 2000])
+def test_a_draw_keeps_the_weighted_class_shares(n_samples):
+    own = np.where(CODES == 0, 0.5, 1)
+    drawn = CODES[fit(own, n_samples=n_samples, gamma=2).sample_indices_]
+    assert_allclose(np.bincount(drawn), n_samples * np.bincount(CODES, own) / own.sum(), atol=1)

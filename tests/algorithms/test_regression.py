@@ -66,12 +66,14 @@ def test_the_weights_are_ratios_of_counts(gamma, cap):
 
 
 @pytest.mark.parametrize("sign", [1, -1])
-def test_equal_targets_share_a_bin(sign):
+@pytest.mark.filterwarnings("ignore::sklearn_drift.exceptions.BiasModelWarning")
+def test_equal_targets_share_a_bin_and_leave_the_others_to_the_rest(sign):
     X, y = scans(2000, 0)
     y = sign * np.maximum(y, 1.5)  # 93% of the rows have one value, at either end
     model = ReweightRegressor(SITE, Ridge()).fit(X, y)
-    assert len(model.bin_edges_) == 1
-    assert model.bias_.classes_.tolist() == [0, 1]
+    sizes = np.bincount(np.searchsorted(model.bin_edges_, y))[::sign]
+    assert sizes[0] == np.sum(y == sign * 1.5)
+    assert_allclose(sizes[1:], np.full(9, (2000 - sizes[0]) / 9), atol=1)
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from sklearn_drift import OffsetLogisticRegression, ResidualFitClassifier
 from sklearn_drift.exceptions import BiasModelWarning
-from tests.toys import NeverFitted, Recorder, learns_nothing, shortcut_data
+from tests.toys import Log, NeverFitted, Recorder, learns_nothing, shortcut_data
 
 X, y, S = shortcut_data()
 WEIGHT = np.random.default_rng(0).random(len(y)) + 0.5
@@ -155,19 +155,19 @@ def test_a_fold_left_with_one_class_gives_the_frequencies():
 
 
 class Counting(LogisticRegression):
-    n_fits = 0
+    fits = Log()
 
     def fit(self, X, y):
-        Counting.n_fits += 1
+        Counting.fits.append(len(y))
         return super().fit(X, y)
 
 
 def test_with_memory_a_search_fits_the_bias_model_once_a_fold(tmp_path):
-    Counting.n_fits = 0
+    Counting.fits.clear()
     clf = drift(bias=Counting(), memory=str(tmp_path), cv=3)
     grid = {"main__C": [0.1, 1], "strength": [0.5, 1]}
     GridSearchCV(clf, grid, cv=2, refit=False).fit(X, y, X_bias=S)
-    assert Counting.n_fits == 2 * (3 + 1)
+    assert len(Counting.fits) == 2 * (3 + 1)
 
 
 @pytest.mark.parametrize("params", [{"n_jobs": 2}, {"cv": KFold(5, shuffle=True)}, {}])

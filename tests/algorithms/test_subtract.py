@@ -9,7 +9,7 @@ from sklearn import config_context
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
@@ -21,7 +21,7 @@ from sklearn_drift import ColumnsOnly, SubtractBiasClassifier
 from sklearn_drift.exceptions import BiasModelWarning
 from sklearn_drift.inspection import BiasDisplay, TradeoffDisplay
 from sklearn_drift.metrics import make_debiased_scorer
-from tests.toys import NeverFitted, shortcut_data, write_toy_bert
+from tests.toys import Log, NeverFitted, shortcut_data, write_toy_bert
 
 X, y, S = shortcut_data(1500, frequencies=(0.5, 0.3, 0.2))
 SHIFTED = shortcut_data(3000, frequencies=(0.5, 0.3, 0.2), rate=0, seed=1)[:2]
@@ -29,7 +29,7 @@ BIAS = ColumnsOnly([3, 4, 5])
 
 
 class Counting(LogisticRegression):
-    calls: list = []  # noqa: RUF012
+    calls = Log()
 
     def fit(self, X, y):
         Counting.calls.append("fit")
@@ -104,8 +104,8 @@ def test_a_checkpoint_is_used_as_it_is_and_may_know_more_labels(pairs, tmp_path)
     assert_allclose(clf.predict_proba(X), proba[:, :2] / proba[:, :2].sum(1, keepdims=True))
 
 
-def test_another_strength_does_not_run_the_main_model_again(calls):
-    clf = SubtractBiasClassifier(BIAS, Counting()).fit(X, y)
+def test_with_memory_another_strength_does_not_run_the_main_model_again(calls, tmp_path):
+    clf = SubtractBiasClassifier(BIAS, Counting(), memory=str(tmp_path)).fit(X, y)
     stored = pickle.dumps(clf)
     calls.clear()
     scores = {clf.set_params(strength=each).score(*SHIFTED) for each in (0, 0.5, 1.0)}
@@ -113,18 +113,35 @@ def test_another_strength_does_not_run_the_main_model_again(calls):
     assert pickle.dumps(clf) == stored
 
 
-def test_changed_rows_or_a_refitted_frozen_model_are_run_again():
-    trained, rows = LogisticRegression().fit(X, y), X.copy()
-    clf = SubtractBiasClassifier(BIAS, FrozenEstimator(trained), strength=0).fit(X, y)
-    for change in (lambda: None, lambda: rows[700].fill(0), lambda: trained.fit(X[:99], y[:99])):
+@pytest.mark.parametrize("cached", [False, True])
+@pytest.mark.parametrize(
+    "trained", [LogisticRegression(), XGBClassifier(n_estimators=5, n_jobs=1)], ids=["lr", "xgb"]
+)
+def test_changed_rows_or_a_refitted_frozen_model_are_run_again(trained, cached, tmp_path):
+    rows, codes = X.copy(), np.unique(y, return_inverse=True)[1]
+    clf = SubtractBiasClassifier(BIAS, FrozenEstimator(trained.fit(X, codes)), strength=0)
+    clf.set_params(memory=str(tmp_path) if cached else None).fit(X, codes)
+    changes = lambda: None, lambda: rows[700].fill(0), lambda: trained.fit(X[:99], codes[:99])
+    for change in changes:
         change()
         assert_allclose(clf.predict_proba(rows), trained.predict_proba(rows), atol=1e-6)
+
+
+@pytest.mark.parametrize("wrap", [FrozenEstimator, make_pipeline])
+def test_a_threshold_that_would_be_lost_is_named_and_its_remedy_keeps_it(wrap):
+    rare = y == "cat"
+    screen = FixedThresholdClassifier(LogisticRegression(), threshold=0.1).fit(X, rare)
+    clf = SubtractBiasClassifier(BIAS, wrap(screen), strength=0)
+    with pytest.warns(UserWarning, match="put FixedThresholdClassifier around"):
+        clf.fit(X, rare)
+    outer = FixedThresholdClassifier(clf.set_params(main=LogisticRegression()), threshold=0.1)
+    assert (outer.fit(X, rare).predict(X) == screen.predict(X)).all()
 
 
 @pytest.mark.parametrize("frozen", [False, True])
 def test_a_search_over_strength_runs_the_main_model_once_a_fold(frozen, calls, tmp_path, routing):
     main = FrozenEstimator(Counting().fit(X, y)) if frozen else Counting()
-    clf = SubtractBiasClassifier(BIAS, main, memory=None if frozen else str(tmp_path))
+    clf = SubtractBiasClassifier(BIAS, main, memory=str(tmp_path))
     grid, scorer = {"strength": [0, 0.3, 1]}, make_debiased_scorer(BIAS)
     search = GridSearchCV(clf, grid, scoring=scorer, cv=2, refit=False).fit(X, y)
     assert search.best_params_ == {"strength": 1}

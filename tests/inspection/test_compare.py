@@ -22,7 +22,7 @@ import sklearn_drift as sd
 from sklearn_drift.inspection import compare_models
 from sklearn_drift.inspection._intervals import half_width, resampled
 from sklearn_drift.metrics import make_debiased_scorer
-from tests.toys import shortcut_data
+from tests.toys import Log, shortcut_data
 
 X, y, S = shortcut_data(500)
 X_test, y_test, S_test = shortcut_data(300, seed=1)
@@ -39,7 +39,7 @@ def compare(models=MODELS, tests=TESTS, y=y, **settings):
 
 
 class Logging(LogisticRegression):
-    seeds: list = []  # noqa: RUF012
+    seeds = Log()
 
     def fit(self, X, y):
         Logging.seeds.append(self.random_state)

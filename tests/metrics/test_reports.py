@@ -165,3 +165,9 @@ def test_the_slice_report_names_the_worst_first_with_scipys_wilson_interval():
         hits = predicted[(slices == part) & (gold == label)] == label
         wilson = binomtest(hits.sum(), len(hits)).proportion_ci(method="wilson")
         assert row.tolist() == pytest.approx([len(hits), hits.mean(), *wilson])
+
+
+@pytest.mark.parametrize("slices", [{"site": ["a", "b", "a"]}, [["a"], ["a", "b"], []], "aba", 3])
+def test_slices_that_are_not_one_value_a_row_are_named(slices):
+    with pytest.raises(ValueError, match=r"^slices "):
+        slice_report([0, 1, 2], [0, 1, 2], slices)

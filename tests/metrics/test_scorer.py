@@ -12,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 
 from sklearn_drift import OffsetLogisticRegression, ResidualFitClassifier
 from sklearn_drift.metrics import debiasing_weights, make_debiased_scorer
+from tests.toys import Log
 
 SITE = [3, 4, 5]
 
@@ -29,10 +30,10 @@ def site_only(classifier=LogisticRegression):
 
 
 class CountedFits(LogisticRegression):
-    n_fits = 0
+    fits = Log()
 
     def fit(self, X, y, sample_weight=None):
-        CountedFits.n_fits += 1
+        CountedFits.fits.append(len(y))
         return super().fit(X, y, sample_weight)
 
 
@@ -153,12 +154,12 @@ def test_frozen_and_precomputed_biases_score_rows_that_lack_a_class(fitted):
 
 
 def test_the_bias_model_is_fitted_once_for_all_candidates_and_copies(monkeypatch):
-    monkeypatch.setattr(CountedFits, "n_fits", 0)
+    monkeypatch.setattr(CountedFits, "fits", Log())
     scorer = make_debiased_scorer(site_only(CountedFits), cv=3)
     for copy in (scorer, pickle.loads(pickle.dumps(scorer))):
         search = GridSearchCV(LogisticRegression(), {"C": [0.1, 1, 10]}, scoring=copy, cv=2)
         search.fit(*make_table(300, 0.9))
-    assert CountedFits.n_fits == 2 * 3
+    assert len(CountedFits.fits) == 2 * 3
 
 
 def test_rows_changed_in_place_are_weighted_afresh(fitted):

@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 import threading
+import warnings
 from functools import partial
 from pathlib import Path
 
@@ -116,7 +117,8 @@ def scaled(logits, y, offset, extra):
 )
 def test_settings_inside_a_callback_or_a_loss_tell_runs_apart(resumable, pairs, name, values):
     for value in values * 2:
-        resumable.set_params(max_epochs=1, **{name: value}).fit(*pairs)
+        with warnings.catch_warnings(action="ignore"):
+            resumable.set_params(max_epochs=1, **{name: value}).fit(*pairs)
     assert len(list(resumable.checkpoint_dir.iterdir())) == 2
 
 
@@ -130,24 +132,23 @@ def squared(logits, y, offset):
 
 
 @pytest.mark.parametrize(
-    ("params", "given"),
+    ("params", "given", "reason"),
     [
-        ({"lr": 0.005}, {}),
-        ({"random_state": 1}, {}),
-        ({"loss": squared}, {}),
-        ({"freeze_encoder": True}, {}),
-        ({}, {"offset": np.eye(90, 3) / 100}),
-        ({}, {"sample_weight": np.arange(90)}),
-        ({}, {"y": np.resize(["contradiction", "entailment", "neutral"], 90)}),
-        ({}, {"X": [("the car", "the box")] * 90}),
+        ({"lr": 0.005}, {}, "lr"),
+        ({"random_state": 1}, {}, "seed"),
+        ({"loss": squared}, {}, "loss"),
+        ({"freeze_encoder": True}, {}, "architecture"),
+        ({}, {"offset": np.eye(90, 3) / 100}, "offsets or weights"),
+        ({}, {"sample_weight": np.arange(90)}, "offsets or weights"),
+        ({}, {"y": np.resize(["contradiction", "entailment", "neutral"], 90)}, "texts or labels"),
+        ({}, {"X": [("the car", "the box")] * 90}, "texts or labels"),
     ],
-    ids=lambda changed: ",".join(changed),
 )
-def test_another_run_is_neither_resumed_nor_overwritten(resumable, pairs, tmp_path, params, given):
+def test_another_run_is_named_and_left_alone(resumable, pairs, tmp_path, params, given, reason):
     with crash_at(5), pytest.raises(Crash):
         resumable.fit(*pairs)
     before = {path: path.read_bytes() for path in tmp_path.glob("*/*")}
-    with crash_at(None) as steps:
+    with crash_at(None) as steps, pytest.warns(UserWarning, match=f"differs in its {reason}"):
         resumable.set_params(**params).fit(**{"X": pairs[0], "y": pairs[1]} | given)
     assert steps[0] == 1
     assert {path: path.read_bytes() for path in before} == before
@@ -224,12 +225,16 @@ class Scale(Callback):
 @pytest.mark.parametrize(
     "callbacks",
     [
-        [Freezer(lambda name: "pooler" in name), Freezer(lambda name: "query" in name)],
+        [
+            Freezer(lambda name: "pooler" in name),
+            Freezer(lambda name: "query" in name),
+        ],
         [Freezer(holding({"pooler"})), Freezer(holding({"query"}))],
         [Scale({"head": 1}), Scale({"head": 2})],
     ],
     ids=["code", "closure", "dict"],
 )
+@pytest.mark.filterwarnings("ignore:Training starts afresh")
 def test_what_a_callback_does_tells_runs_apart(resumable, pairs, callbacks):
     for callback in callbacks * 2:
         found = weights_of(resumable.set_params(max_epochs=1, callbacks=[callback]).fit(*pairs))
@@ -237,8 +242,48 @@ def test_what_a_callback_does_tells_runs_apart(resumable, pairs, callbacks):
     assert len(list(resumable.checkpoint_dir.iterdir())) == 2
 
 
-def test_a_run_that_cannot_be_identified_is_not_reused(resumable, pairs):
-    resumable.set_params(callbacks=[Scale({"head": 1, "lock": threading.Lock()})])
-    with pytest.warns(UserWarning, match="cannot be told from another"):
+LIMIT = 5
+
+
+class OutOfTime(Callback):
+    def on_batch_end(self, net, **kwargs):
+        self.check(net.step_)
+
+    def check(self, step):
+        if step == LIMIT:
+            raise TimeoutError
+
+
+def test_a_changed_variable_is_named_and_the_remedy_resumes(resumable, pairs, monkeypatch):
+    with pytest.raises(TimeoutError):
+        resumable.set_params(callbacks=[Steps(), OutOfTime()]).fit(*pairs)
+    (record,) = resumable.checkpoint_dir.glob("*/run.json")
+    monkeypatch.setitem(globals(), "LIMIT", 99)
+    with pytest.raises(UserWarning, match=r"callbacks' code or variables.*delete its run.json"):
+        resumable.fit(*pairs)  # warnings are errors here
+    record.unlink()
+    with crash_at(None) as steps, pytest.warns(UserWarning, match="does not record"):
         resumable.fit(*pairs)
-    assert not list(resumable.checkpoint_dir.iterdir())
+    assert steps[0] == 5
+
+
+def test_unidentified_code_resumes_with_a_warning_but_is_never_reused(resumable, pairs):
+    resumable.set_params(callbacks=[Scale({"head": 1, "lock": threading.Lock()}), Steps()])
+    with crash_at(5), pytest.raises(Crash):
+        resumable.fit(*pairs)
+    for first_step, message in [(5, "Resuming.*cannot be pickled"), (1, "starts afresh")]:
+        with crash_at(None) as steps, pytest.warns(UserWarning, match=message):
+            resumable.fit(*pairs)
+        assert steps[0] == first_step
+
+
+def test_of_two_unrecorded_runs_that_look_alike_neither_is_picked(resumable, pairs, tmp_path):
+    for factor in (1, 2):
+        with crash_at(3), pytest.raises(Crash), warnings.catch_warnings(action="ignore"):
+            resumable.set_params(callbacks=[Scale({"head": factor}), Steps()]).fit(*pairs)
+    for record in tmp_path.glob("*/run.json"):
+        record.unlink()
+        record.parent.rename(f"{record.parent}-old")
+    with crash_at(None) as steps, pytest.warns(UserWarning, match="2 run.*cannot be checked"):
+        resumable.fit(*pairs)
+    assert steps[0] == 1

@@ -60,5 +60,5 @@ def test_the_used_rows_train_as_in_the_whole_table(settings, callbacks, bert, pa
 
 
 def test_the_norm_of_very_many_values_is_right():
-    values = torch.full((110_000_000,), 0.1)
+    values = torch.full((110_000_001,), 0.1)
     assert norm(values).item() == pytest.approx(0.1 * len(values) ** 0.5, rel=1e-4)

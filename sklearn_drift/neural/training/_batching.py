@@ -100,14 +100,13 @@ def shuffled_batches(
 ) -> list[np.ndarray]:
     """Cut all rows into batches of similar length, in an order that the seed and epoch fix.
 
-    With ``chances``, as many rows are drawn by them, with replacement.
+    With ``chances``, as many rows are drawn by them, with replacement. These are not sorted by
+    length, so that each batch is a fair sample of the groups.
     """
     generator, count = np.random.default_rng([seed, epoch]), len(lengths)
-    order = (
-        generator.permutation(count)
-        if chances is None
-        else generator.choice(count, count, p=chances)
-    )
+    if chances is not None:
+        return np.split(generator.choice(count, count, p=chances), range(size, count, size))
+    order = generator.permutation(count)
     # The one short batch takes random rows, not the longest.
     n_left = len(order) % size
     batches = [order[:n_left]] if n_left else []
@@ -128,5 +127,6 @@ def ordered_batches(examples: Examples, size: int, may_pad: bool) -> Iterator[Ex
 def _send(values: np.ndarray, device: torch.device) -> torch.Tensor:
     tensor = torch.from_numpy(values)
     if device.type == "cuda":
-        return tensor.pin_memory().to(device, non_blocking=True)
+        with torch.cuda.device(device):  # else pinning opens a context on the first GPU
+            return tensor.pin_memory().to(device, non_blocking=True)
     return tensor.to(device)

@@ -1,16 +1,9 @@
-"""Saving a fit as it goes, and going on from there.
+"""Saving a fit as it goes, and going on from there."""
 
-Each fit has a subfolder of ``checkpoint_dir``, named for its data and settings. It holds
-``targets.npy``, the rows' offsets and weights; ``identity.txt``, a digest of what the name leaves
-out, such as the code of callbacks; and the two newest ``step-*.pt``.
-"""
-
-import hashlib
 import shutil
 import time
 import warnings
 import zipfile
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -22,12 +15,9 @@ from skorch.history import History
 
 from ..._staging import staged
 from ...persistence import FORMAT_VERSION
-from ._batching import Examples
 
 _N_KEPT = 2
 _STALE_SECONDS = 3600
-# Another machine's bias model gives offsets that differ in the last digits.
-_SAME_TARGETS = 1e-5
 
 
 class Checkpoints(Callback):
@@ -104,36 +94,6 @@ def restore_model(net: Any, state: dict[str, Any]) -> None:
     net.history = History(state["history"])
 
 
-def find_run(root: Path, key: str, identity: str, data: Iterable[Examples], unsure: bool) -> Path:
-    """Return this fit's folder, making it if no earlier run had the same data and settings.
-
-    A run of format 1 has no identity, and takes that of the first fit to find it. ``unsure`` says
-    that its name alone may not show it to be this fit.
-    """
-    targets = np.concatenate(
-        [v.ravel() for examples in data for name, v in examples.targets.items() if name != "y"]
-    )
-    folder = root / f"{key}-{hashlib.sha256(targets.tobytes() + identity.encode()).hexdigest()[:8]}"
-    for earlier in () if folder.is_dir() else sorted(root.glob(f"{key}-*/targets.npy")):
-        record = earlier.with_name("identity.txt")
-        if (not record.exists() or record.read_text() == identity) and _holds(earlier, targets):
-            folder = earlier.parent
-            if unsure and not record.exists():
-                warnings.warn(
-                    f"Resuming {folder}, which is in format 1 and does not record the functions "
-                    "given to callbacks. If you have changed one, delete it and fit again.",
-                    stacklevel=6,
-                )
-            if record.exists():
-                return folder
-            break
-    with staged(folder) as staging:
-        (staging / "identity.txt").write_text(identity)
-    with staged(folder) as staging:  # second, since a folder with only this is in format 1
-        np.save(staging / "targets.npy", targets)
-    return folder
-
-
 def read_newest(folder: Path) -> dict[str, Any] | None:
     """Return the newest sound checkpoint, and clear away what killed saves left."""
     # Two workers of a search can have the very same fit, and remove files under each other.
@@ -159,17 +119,6 @@ def read_newest(folder: Path) -> dict[str, Any] | None:
             raise ValueError(f"The checkpoint {path} is corrupt. Delete {folder} to start again.")
         warnings.warn(f"The checkpoint {path} is corrupt; trying the one before it.", stacklevel=2)
     return None
-
-
-def _holds(path: Path, targets: np.ndarray) -> bool:
-    try:
-        stored = np.load(path)
-    except (ValueError, EOFError):
-        warnings.warn(f"{path} is corrupt, so that run cannot be recognised.", stacklevel=2)
-        return False
-    return stored.shape == targets.shape and np.allclose(
-        stored, targets, rtol=0, atol=_SAME_TARGETS
-    )
 
 
 def _newest_first(folder: Path) -> list[Path]:

@@ -1,11 +1,12 @@
 """Telling one fit from another, in a way that holds across processes and machines.
 
-``fingerprint`` names a run's folder, and so can never change. ``full_identity`` tells apart the
-runs that share a name.
+``fingerprint`` names a run's folder, and so can never change. ``callbacks_identity`` tells apart
+the runs that share a name.
 """
 
 import hashlib
 import json
+import sys
 from collections.abc import Iterable
 from functools import partial
 from inspect import getclosurevars, getsource, isfunction
@@ -15,7 +16,7 @@ import numpy as np
 import torch
 from skorch.callbacks import Callback
 
-from ..._identity import identity, is_users
+from ..._identity import identity, is_users, named_globals
 from ._batching import Examples, Sequences
 from ._callbacks import unnamed
 
@@ -39,42 +40,26 @@ def fingerprint(
     return digest.hexdigest()[:16]
 
 
-def full_identity(callbacks: list[Any], others: Any) -> str | None:
-    """A digest of the callbacks' code and settings, and of ``others``; None if there is none."""
+def callbacks_identity(callbacks: list[Any]) -> str | None:
+    """A digest of the callbacks' code and settings; None if they cannot be identified."""
     instances = list(map(unnamed, callbacks))
     own = [cls for each in instances for cls in type(each).__mro__ if is_users(cls.__module__)]
-    # Callbacks often keep logs on their class, so a class counts by its source and its hooks.
-    classes = [
-        (
-            _source(cls),
-            {n: f for n, f in vars(cls).items() if isfunction(f) and hasattr(Callback, n)},
-        )
-        for cls in own
-    ]
     settings = [
         {n: value for n, value in vars(each).items() if not n.endswith("_") and n != "sink"}
         for each in instances
     ]
-    return identity([classes, settings, others], files=False, by_name=own)
+    return identity([list(map(_class, own)), settings], files=False, by_name=own)
 
 
-def holds_own_functions(callbacks: list[Any]) -> bool:
-    """Whether a callback was given a function, which ``fingerprint`` knows only by name."""
-    values = [value for each in map(unnamed, callbacks) for value in vars(each).values()]
-    return any(isfunction(value) and is_users(value.__module__) for value in values)
-
-
-def _source(cls: type) -> Any:
+def _class(cls: type) -> Any:
+    """Callbacks often keep logs on their class, so a class counts as it was written."""
+    members = {name: each for name, each in vars(cls).items() if not name.startswith("__")}
     try:
-        return getsource(cls)
-    except (OSError, TypeError):  # it was typed at a prompt
-        return {
-            name: member for name, member in vars(cls).items() if _is_code_or_constant(name, member)
-        }
-
-
-def _is_code_or_constant(name: str, member: Any) -> bool:
-    return isfunction(member) or (isinstance(member, _SIMPLE | tuple) and not name.startswith("__"))
+        source = getsource(cls)
+        variables = named_globals(source, vars(sys.modules[cls.__module__]))
+    except (OSError, TypeError, SyntaxError):  # as in a notebook
+        return {n: v for n, v in members.items() if isfunction(v) or isinstance(v, _SIMPLE | tuple)}
+    return source, variables, {name: members[name] for name in members if hasattr(Callback, name)}
 
 
 def _describe(value: Any) -> Any:

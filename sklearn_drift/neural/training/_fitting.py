@@ -1,6 +1,5 @@
 """One fit of a neural estimator: from its settings and checked rows to a trained net."""
 
-import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,18 +8,20 @@ import numpy as np
 import torch
 from skorch.history import History
 
+from ..._identity import identity
 from ..._rows import Rows
 from ..._validation import draw_seed, encode_labels
 from ._batching import Examples, Sequences
 from ._callbacks import Progress, callbacks_for_one_fit, reads_gradients
-from ._checkpoints import Checkpoints, find_run, read_newest, restore_model
-from ._fingerprint import fingerprint, full_identity, holds_own_functions
+from ._checkpoints import Checkpoints, read_newest, restore_model
+from ._fingerprint import callbacks_identity, fingerprint
 from ._hardware import automatic_precision, choose_device, chosen_kernels, explaining_out_of_memory
 from ._module import TextModule
 from ._net import OffsetNet, Recipe
 from ._objectives import Objective, probe_loss
 from ._random import seeded
 from ._ranks import Ranks
+from ._runs import find_run
 from ._settings import NeuralSettings
 
 # What, with the data and the starting weights, tells one run's checkpoints from another's.
@@ -65,8 +66,8 @@ def fit_net(
     checkpoints = _find_checkpoints(model, module, data, ranks, resolved)
     resumed = checkpoints and checkpoints.resumed
     verbose = model.verbose if ranks.rank == 0 else 0
-    callbacks = [Progress()] if verbose else []
-    callbacks += callbacks_for_one_fit(model.callbacks, may_write=ranks.rank == 0)
+    own = callbacks_for_one_fit(model.callbacks, may_write=ranks.rank == 0)
+    callbacks = [Progress()] * bool(verbose) + objective.callbacks(own) + own
     callbacks += [checkpoints] if checkpoints else []
     # A search gives numpy numbers, which a checkpoint must not hold.
     recipe = Recipe(
@@ -90,7 +91,7 @@ def fit_net(
             with chosen_kernels(device):
                 data = [module.precompute(each, model.batch_size, device) for each in data]
             train, *held_out = data
-            net.train_on(train, held_out[0].by_length() if held_out else None)
+            net.train_on(train, held_out[0] if held_out else None)
     ranks.copy_from_first(module)  # a callback that only the first runs may have loaded weights
     return predicting_net(model, module, lr, net.plain_history(), device), recipe.precision
 
@@ -108,7 +109,7 @@ def _precision(
 ) -> str:
     if model.precision != "auto":
         return model.precision
-    chosen = automatic_precision(device, module.product_width)
+    chosen = automatic_precision(device, module.product_width, module.half_precisions)
     if not resumed:
         return chosen
     # Formats 1 and 2 did not record it. In them, "auto" was fp32 except on CUDA.
@@ -186,17 +187,16 @@ def _find_checkpoints(
         return None
     folder = resumed = None
     if ranks.rank == 0:
-        more = full_identity(callbacks, [model.loss, model._source_settings()])
-        if more is None:
-            warnings.warn(
-                "A callback or the loss holds something that cannot be pickled, so this run cannot "
-                "be told from another. It starts afresh, and saves no checkpoints.",
-                stacklevel=5,
-            )
-            return Checkpoints(None, model.checkpoint_every, ranks.from_first(None))
+        parts: dict[str, str | None] = {n: fingerprint({n: settings[n]}, [], []) for n in settings}
+        parts |= {
+            "texts or labels": fingerprint({}, [], data),
+            "model's configuration": fingerprint({"": model._source_settings()}, [], []),
+            "callbacks' code or variables": callbacks_identity(callbacks),
+            "loss's code or variables": identity(model.loss, files=False),
+        }
         root = Path(model.checkpoint_dir).expanduser()
-        folder = find_run(root, key, more, data, unsure=holds_own_functions(callbacks))
+        folder = find_run(root, key, parts, data, has_code=bool(callbacks or model.loss))
         resumed = read_newest(folder)
-        if resumed is not None and model.verbose:
-            print(f"Resuming from step {resumed['step']} in {folder}")
+        if model.verbose:
+            print(f"Resuming from step {resumed['step']}" if resumed else "New run", f"in {folder}")
     return Checkpoints(folder, model.checkpoint_every, ranks.from_first(resumed))

@@ -2,7 +2,6 @@
 
 import json
 import math
-import traceback
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
@@ -110,8 +109,8 @@ class OffsetNet(NeuralNetClassifier):
                 with torch.enable_grad(), chosen_kernels(self.device):
                     epochs = self.max_epochs - self.step_ // self.steps_per_epoch_
                     self.fit_loop(train, epochs=epochs)
-            except KeyboardInterrupt as interrupt:
-                if not is_early_stop(interrupt):
+            except KeyboardInterrupt:
+                if not stopped_early(self):
                     raise
             if not self.learned_.are_finite():
                 raise self._diverged()
@@ -270,7 +269,7 @@ def _probabilities(logits: torch.Tensor) -> torch.Tensor:
     return logits.cpu().double().softmax(dim=-1)  # Apple's GPUs have no float64
 
 
-def is_early_stop(interrupt: KeyboardInterrupt) -> bool:
+def stopped_early(net: Any) -> bool:
     """skorch's EarlyStopping ends a fit by raising what Ctrl-C raises."""
-    *_, (raised_in, _) = traceback.walk_tb(interrupt.__traceback__)
-    return isinstance(raised_in.f_locals.get("self"), EarlyStopping)
+    stoppers = [each for _, each in net.callbacks_ if isinstance(each, EarlyStopping)]
+    return any(each.misses_ >= max(each.patience, 1) for each in stoppers)

@@ -6,12 +6,15 @@ from typing import Any, Self
 
 import numpy as np
 import torch
+from skorch.callbacks import EarlyStopping, EpochScoring
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ._callbacks import unnamed
 from ._random import seeded
 
 Columns = dict[str, Tensor]
+_WORST_GROUP = "valid_worst_group_acc"
 
 
 def offset_cross_entropy(logits: Tensor, y: Tensor, offset: Tensor) -> Tensor:
@@ -44,6 +47,10 @@ class Objective(nn.Module):
 
     def on_model_built(self, hidden_size: int) -> None:
         """Make any state."""
+
+    def callbacks(self, own: list[Any]) -> list[Any]:
+        """Return the callbacks to run before the user's ``own``."""
+        return []
 
     def chances(self, columns: dict[str, np.ndarray]) -> np.ndarray | None:
         """Return each row's probability in a draw with replacement; None takes every row once."""
@@ -116,14 +123,29 @@ class WorstGroup(Objective):
     remedy = 'Use ReweightClassifier(weighting="inverse"), which balances the groups by weights.'
     shares_follow_losses = True
     log_weights: Tensor
+    adjustments: Tensor
 
-    def __init__(self, n_groups: int, step_size: float) -> None:
+    def __init__(self, adjustments: Any, step_size: float, stops_early: bool = False) -> None:
+        """``adjustments`` holds what is added to each group's loss as its weight is updated."""
         super().__init__()
-        self.step_size = float(step_size)
-        self.register_buffer("log_weights", torch.zeros(n_groups))
+        self.step_size, self.stops_early = float(step_size), stops_early
+        self.register_buffer("log_weights", torch.zeros(len(adjustments)))
+        self.register_buffer("adjustments", torch.tensor(adjustments).float(), persistent=False)
 
     def settings(self) -> dict[str, Any]:
-        return {"group_step_size": self.step_size}
+        adjusted = {"size_adjustment": self.adjustments.tolist()} if self.adjustments.any() else {}
+        return {"group_step_size": self.step_size} | adjusted
+
+    def callbacks(self, own: list[Any]) -> list[Any]:
+        if not self.stops_early:
+            if any(getattr(unnamed(each), "monitor", None) == _WORST_GROUP for each in own):
+                raise ValueError(f"A callback watches {_WORST_GROUP}: pass attribute_val to fit.")
+            return []
+        scoring = EpochScoring(_worst_group_accuracy, lower_is_better=False, name=_WORST_GROUP)
+        if any(isinstance(unnamed(each), EarlyStopping) for each in own):
+            return [scoring]
+        keeping = {"patience": 2**31, "threshold": 0, "lower_is_better": False, "load_best": True}
+        return [scoring, EarlyStopping(_WORST_GROUP, **keeping)]
 
     def weights(self) -> Tensor:
         return self.log_weights.softmax(dim=0)
@@ -134,8 +156,8 @@ class WorstGroup(Objective):
         return within / within.sum()
 
     def on_step_losses(self, losses: Tensor, columns: Columns) -> None:
-        raised = self.log_weights + self.step_size * (losses @ self._averaging(columns))
-        self.log_weights = raised.log_softmax(dim=0)
+        adjusted = losses @ self._averaging(columns) + self.adjustments
+        self.log_weights = (self.log_weights + self.step_size * adjusted).log_softmax(dim=0)
 
     def shares(self, columns: Columns) -> Tensor:
         if "group" not in columns:  # validation rows
@@ -150,6 +172,11 @@ class WorstGroup(Objective):
         groups = torch.arange(len(self.log_weights), device=self.log_weights.device)
         members = columns["group"][:, None] == groups
         return members / members.sum(dim=0).clamp(min=1)
+
+
+def _worst_group_accuracy(net: Any, X: Any, y: np.ndarray) -> float:
+    groups = X.targets["validation_group"]
+    return float(np.min(np.bincount(groups, net.predict(X) == y) / np.bincount(groups)))
 
 
 def probe_loss(

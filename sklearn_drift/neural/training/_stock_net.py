@@ -18,7 +18,7 @@ from torch.utils.data import DataLoader, Dataset, Subset
 
 from ..._rows import Rows
 from ._hardware import choose_device
-from ._net import is_early_stop
+from ._net import stopped_early
 from ._random import seeded
 
 
@@ -136,7 +136,7 @@ class _Hooks:
         try:
             return super().fit_loop(*args, **kwargs)  # type: ignore[misc]
         except KeyboardInterrupt as interrupt:  # which skorch is about to swallow
-            if not is_early_stop(interrupt):
+            if not stopped_early(self):
                 self._fitting.interrupt = interrupt
             raise
 

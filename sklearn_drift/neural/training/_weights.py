@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-# One long dot product loses its last terms to rounding, and CUDA's refuses over 2**31 values.
-_NORM_CHUNK = 2**20
+# A long fp32 sum loses its last terms to rounding, by an amount that depends on the CPU.
+_NORM_CHUNK = 1024
 # Past this share of an embedding table, copying the used rows costs more than it saves.
 _MOST_ROWS_USED = 0.5
 
@@ -120,5 +120,8 @@ def _changed(number: int, change: Any, optimizer: Any, state: dict[str, Any]) ->
 
 
 def norm(values: Tensor) -> Tensor:
-    size = _NORM_CHUNK if values.is_cpu else 2**8 * _NORM_CHUNK  # on a GPU, each call has a price
-    return torch.stack([chunk.dot(chunk) for chunk in values.split(size)]).sum().sqrt()
+    if len(values) <= _NORM_CHUNK:
+        return torch.linalg.vector_norm(values)
+    whole = len(values) - len(values) % _NORM_CHUNK
+    of_chunks = torch.linalg.vector_norm(values[:whole].view(-1, _NORM_CHUNK), dim=1)
+    return norm(of_chunks).hypot(norm(values[whole:]))
