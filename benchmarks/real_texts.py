@@ -93,7 +93,7 @@ def fever(study: Study, main: str, split: int) -> Task:
     if main == "minilm" and study.preset == "cpu":
         net.set_params(batch_size=16)  # so that its few rows make enough steps
     models = {"plain": net, "balanced classes": clone(net)} | debiased(sd.HypothesisOnly(), net)
-    for name in ("DRiFt", "subtraction"):
+    for name in study.choose(["subtraction"], ["DRiFt", "subtraction"]):
         models[f"{name}, keep_prior=False"] = clone(models[name]).set_params(keep_prior=False)
     fit_params = {"balanced classes": {"sample_weight": compute_sample_weight("balanced", y)}}
     symmetric, dev = load(study, "fever_symmetric"), load(study, "fever_dev")
@@ -105,6 +105,8 @@ def fever(study: Study, main: str, split: int) -> Task:
     if main == "minilm" and study.preset == "cpu":  # each fit takes minutes
         del models["balanced classes"], models["inverse weights"], measures["dev accuracy"]
         measures["dev AUC"], fit_params = (sample(dev, 1000), "roc_auc"), {}
+    if study.preset == "smoke":  # other tasks run the like
+        del models["inverse weights"], measures["dev accuracy"]
     return Task(models, (X, y), measures, list(range(study.choose(1, 3))), (), fit_params)
 
 

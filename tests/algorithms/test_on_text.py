@@ -12,6 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
+from skorch.callbacks import EarlyStopping
 
 from sklearn_drift import (
     CBOW,
@@ -117,6 +118,18 @@ def test_a_parallel_search_tunes_all_three_levels(bert, pairs, routing):
     assert_array_equal(
         pickle.loads(pickle.dumps(serial)).predict(pairs[0]), serial.predict(pairs[0])
     )
+
+
+# It follows the search above so that it reuses those workers, which are slow to import torch.
+def test_early_stopping_works_in_a_parallel_search(bert, pairs):
+    def n_epochs(fitted, X, y):
+        return len(fitted.history_)
+
+    X, y = pairs
+    stopper = EarlyStopping(patience=2, threshold=0.9, load_best=True)
+    bert.set_params(max_epochs=9, callbacks=[stopper])
+    search = GridSearchCV(bert, {"lr": [1e-3]}, cv=2, n_jobs=2, scoring=n_epochs, refit=False)
+    assert search.fit(X, y, X_val=X[:20], y_val=y[:20]).best_score_ == 3
 
 
 @pytest.mark.filterwarnings("ignore:`apply_async` is deprecated")  # by joblib 1.5, to itself

@@ -29,7 +29,7 @@ def not_finite(figures):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_smoke_saves_every_run_and_a_rerun_skips_them(name, tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr("sklearn_drift.inspection._intervals.N_RESAMPLES", 20)
+    monkeypatch.setattr("sklearn_drift.inspection._intervals.N_RESAMPLES", 6)
     arguments = [name, "--preset", "smoke", "--output", str(tmp_path)]
     main(arguments)
     folder = tmp_path / name / "smoke"

@@ -61,7 +61,8 @@ def test_clones_and_fitted_extractors_share_the_mapping():
     assert bias.fit(*make_biased_nli(30, random_state=0)).extractor_.embeddings is CUES
 
 
-def test_the_features_are_held_once():
+def test_the_features_are_held_once(monkeypatch):
+    monkeypatch.setattr("sklearn_drift.bias._mlp._MAX_EPOCHS", 1)
     rng = np.random.default_rng(0)
     vectors = {f"w{number}": rng.normal(size=128) for number in range(50)}
     X = [(f"w{a}", f"w{b}") for a, b in rng.integers(50, size=(40_000, 2))]

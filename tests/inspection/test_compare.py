@@ -47,12 +47,19 @@ class Logging(LogisticRegression):
 
 
 @pytest.fixture
+def few_resamples(monkeypatch):
+    """For a test that does not judge the interval, with a scorer that is slow to resample."""
+    monkeypatch.setattr("sklearn_drift.inspection._intervals.N_RESAMPLES", 10)
+
+
+@pytest.fixture
 def fits():
     Logging.seeds.clear()
     return Logging.seeds
 
 
 @pytest.mark.parametrize("scoring", ["neg_log_loss", None])
+@pytest.mark.usefixtures("few_resamples")
 def test_the_figures_are_those_of_fitting_each_seed_by_hand(scoring):
     forest = make_pipeline(RandomForestClassifier(5, min_samples_leaf=9, random_state=7))
     found = compare({"plain": PLAIN, "forest": forest}, scoring=scoring, seeds=(3, 4))
@@ -100,6 +107,7 @@ def test_the_interval_covers_a_known_gain_95_times_in_100(n_seeds, seed_spread, 
 COUNTS = resampled(lambda rows: np.bincount(rows, minlength=400) * 1.0, np.arange(400))
 
 
+@pytest.mark.usefixtures("few_resamples")
 def test_the_debiased_rows_are_the_debiased_scorers():
     tests, scorer = {"held out": (X_test, y_test)}, make_debiased_scorer(BIAS, scoring="f1_macro")
     found = compare(tests=tests, bias=BIAS, scoring="f1_macro", seeds=[0]).summary
@@ -109,6 +117,7 @@ def test_the_debiased_rows_are_the_debiased_scorers():
     assert_allclose(direct, found.loc["held out, debiased"])
 
 
+@pytest.mark.usefixtures("few_resamples")
 def test_a_two_class_set_scores_a_three_class_model():
     two_way = np.where(y_test == "bee", "bee", "non-bee")
     trained = LogisticRegression().fit(X, y)
@@ -149,6 +158,7 @@ def test_a_scorer_that_predicts_on_other_rows_is_refused():
         compare(scoring=lambda model, X, y: accuracy_score(y[:9], model.predict(X[:9])))
 
 
+@pytest.mark.usefixtures("few_resamples")
 def test_a_slice_on_which_the_score_is_undefined_is_nan():
     tests = {"t": (X_test, y_test == "ant", np.where(y_test == "bee", "no ants", "mixed"))}
     found = compare(tests=tests, y=y == "ant", scoring="roc_auc", seeds=[0]).slices["score"]
@@ -169,6 +179,7 @@ def test_fit_parameters_reach_the_models_that_take_them(routing):
     assert found.summary.loc[("t", "subtract"), "score"] == pytest.approx(expected)
 
 
+@pytest.mark.usefixtures("few_resamples")
 def test_memory_goes_on_from_where_it_stopped_and_changes_nothing(fits, tmp_path):
     models, memory = {"a": Logging(), "b": Logging(C=0.001)}, str(tmp_path)
     compare(models, {"shifted": TESTS["shifted"]}, seeds=[0, 1], memory=memory, scoring="f1_macro")
@@ -251,6 +262,7 @@ def test_the_plot_puts_the_gain_against_the_cost():
     assert_allclose(point, [-gains["held out"], gains["shifted"]])
 
 
+@pytest.mark.usefixtures("few_resamples")
 def test_neural_models_are_seeded_and_a_checkpoint_is_run_once(bert, pairs, tmp_path):
     clone(bert).fit(*pairs).save_pretrained(tmp_path)
     models = {"as it is": sd.BertNLI(tmp_path, max_epochs=0), "trained": bert}

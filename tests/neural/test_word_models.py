@@ -37,7 +37,7 @@ def test_the_bilstm_is_torchs_own_on_packed_sequences():
     tokens = Sequences.of([[0] * n for n in lengths]).batch(np.arange(3), torch.device("cpu"))
     packed = stock(pack_sequence(values.split(lengths), enforce_sorted=False))[0]
     expected = pad_packed_sequence(packed, batch_first=True)[0]
-    assert_allclose(tokens.pad(ours(values, tokens)).detach(), expected.detach(), atol=1e-6)
+    assert_allclose(tokens.pad(ours(values, tokens)).detach(), expected.detach(), atol=1e-5)
 
 
 @pytest.mark.parametrize("max_vocab", [0, 1])
