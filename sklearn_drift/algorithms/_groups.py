@@ -28,7 +28,7 @@ def group_rows(attribute: Any, y: np.ndarray) -> tuple[np.ndarray, pd.MultiIndex
 
 def number_groups(attribute: Any, y: np.ndarray, name: str, of: str) -> tuple[np.ndarray, Any]:
     """An attribute of several columns gives the groups' index a level for each."""
-    columns = {"attribute": attribute}
+    columns: dict[Any, Any] = {"attribute": attribute}
     if np.asarray(attribute, dtype=object).shape[1:] > (1,):
         values = np.asarray(attribute, dtype=object).T
         columns = dict(zip(column_names(attribute) or range(len(values)), values, strict=True))

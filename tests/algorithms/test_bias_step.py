@@ -88,9 +88,10 @@ def test_groups_that_the_bias_model_knows_stay_whole_with_one_warning(bias, data
 def test_that_warning_goes_by_the_weights_and_not_by_the_groups_sizes():
     X, y, groups = sites_with_a_tail()
     assert "groups that it has seen" in warnings_of(sd.BiasOffsets(SITE), X, y, groups=groups)[0]
-    assert not warnings_of(sd.BiasOffsets(SITE), X, y, 1.0 * (groups > 3), groups=groups)
-    X, y, site = sites([0.4] * 4)
-    assert not warnings_of(sd.BiasOffsets(sd.ColumnsOnly([-1])), X, y, groups=site)
+    X, y, site = sites((0.5, 0.5, 0.1, 0.9))
+    step = sd.BiasOffsets(sd.ColumnsOnly([0, 1, 2, 3, 5]))
+    assert warnings_of(step, X, y, groups=site)
+    assert not warnings_of(step, X, y, 1.0 * (site < 2), groups=site)
 
 
 @pytest.mark.parametrize("cv", [LeaveOneGroupOut(), StratifiedKFold(3)], ids=repr)
@@ -290,7 +291,7 @@ class Cue(sd.BiasedFeatureExtractor):
             monkeypatch.setenv("SHIFT", str(shift))
             given = {"SHIFT": pd.Series([shift]), "settings": cell("", "settings", shift=shift)}
             program = "import os\ndef f(_):\n return SHIFT[0]\n"
-            program += f"cut = (lambda X:\n X[:, [4]] > {expression})"
+            program += f"g = (lambda X:\n X[:, [4]] > {expression})\ndef cut(X):\n return g(X)"
             check(sd.BiasModel(FunctionTransformer(cell(program, **given).cut)), X, y)
 
     def test_when_the_source_is_in_doubt(self, check, cell, tmp_path):

@@ -96,7 +96,7 @@ def test_any_regressor_that_takes_weights_learns_the_sites_error(main, tmp_path)
     assert_array_equal(pickle.loads(pickle.dumps(model)).predict(X), model.predict(X))
     assert_array_equal(model.predict(X[["site", "scan"]]), model.predict(X))
     again = clone(model).set_params(bias=ColumnsOnly([0]))
-    assert_allclose(again.fit(X, y, X_bias=X[["site"]], groups=X["site"]).weights_, model.weights_)
+    assert_allclose(again.fit(X, y, X_bias=X[["site"]]).weights_, model.weights_)
 
 
 @pytest.mark.parametrize(

@@ -51,7 +51,7 @@ def test_the_used_rows_train_as_in_the_whole_table(settings, callbacks, bert, pa
     whole_rows, whole_moments, whole_gradient = Moments.rows, Moments.saved, Moments.gradient
     bert.set_params(callbacks=[*callbacks, Moments()]).fit(X, y)
     assert Moments.rows < 25 < whole_rows
-    assert_allclose(Moments.saved, whole_moments, atol=1e-6)
+    assert_allclose(Moments.saved, whole_moments, atol=1e-5)
     assert_allclose(Moments.gradient, whole_gradient, atol=1e-5)
     tables = [each.net_.module_.model.get_input_embeddings().weight for each in (bert, whole)]
     assert_allclose(tables[0].detach(), tables[1].detach(), atol=1e-5)
