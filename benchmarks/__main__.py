@@ -4,7 +4,7 @@ import argparse
 from importlib import import_module
 from pathlib import Path
 
-from .runs import Study, complete, report
+from .common.runs import Study, complete, report
 
 NAMES = (
     "real",
@@ -49,7 +49,7 @@ def main(arguments: list[str] | None = None) -> None:
     if given.name != "speed" and (given.preset == "gpu" or given.bf16):
         parser.error("only speed has the preset gpu and --bf16")
 
-    experiment = import_module(f"{__package__}.{given.name}")
+    experiment = import_module(f"{__package__}.experiments.{given.name}")
     folder = given.output / given.name / f"{given.preset}{f'-{given.rows}' if given.rows else ''}"
     if given.device != "cpu":
         folder = folder.with_name(f"{folder.name}-{given.device}")

@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn_drift import BertNLI, HypothesisOnly, ResidualFitClassifier
 from sklearn_drift.datasets import load_nli, make_biased_nli
 
-from .models import TINY_BERT
+from .common.models import TINY_BERT
 
 _TWO_WAY = {"entailment", "non-entailment"}
 

@@ -3,11 +3,11 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+from ._version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from ._bias_step import BiasOffsets
     from ._logistic import OffsetLogisticRegression
-    from ._scores import BiasOffsets
     from .algorithms import (
         ConfidenceRegularizedClassifier,
         GroupDROClassifier,
@@ -27,6 +27,8 @@ if TYPE_CHECKING:
         ColumnsOnly,
         Handcrafted,
         HypothesisOnly,
+        LinearChoice,
+        OptionStyle,
         TermsOnly,
         WeakLearner,
         WordOverlap,
@@ -53,7 +55,9 @@ __all__ = [
     "JustTrainTwiceClassifier",
     "LastLayerClassifier",
     "LearnedMixinClassifier",
+    "LinearChoice",
     "OffsetLogisticRegression",
+    "OptionStyle",
     "RemoveBiasedClassifier",
     "ResidualFitClassifier",
     "ReweightClassifier",
@@ -66,7 +70,7 @@ __all__ = [
 
 _SUBPACKAGES = ("datasets", "exceptions", "feature_extraction", "inspection", "metrics")
 # Searched in order, so that torch is imported only for a name that needs it.
-_HOMES = ("_logistic", "algorithms", "feature_extraction", "bias", "_scores", "neural")
+_HOMES = ("_logistic", "algorithms", "feature_extraction", "bias", "_bias_step", "neural")
 
 
 def __getattr__(name: str) -> Any:

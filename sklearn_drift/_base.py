@@ -3,13 +3,16 @@
 import functools
 from collections.abc import Callable
 from importlib import import_module
-from typing import Any, Self, TypeVar, cast
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import accuracy_score
+from sklearn.utils import Tags
 
-from ._validation import check_labels, warn_of_unknown_labels
+from ._rows import Rows
+from ._targets import KINDS, Classes, Discrete, Labels, kind_of
+from ._validation import warn_of_unknown_labels
 from .persistence import FORMAT_VERSION, restore
 
 _PUBLIC_MODULES = (
@@ -66,18 +69,51 @@ class Estimator(PublicPickleMixin, BaseEstimator):
         return "..."
 
 
-class Classifier(ClassifierMixin, Estimator):
+class HasTarget:
+    """An estimator that is fitted on one of several kinds of target."""
+
+    _kinds: ClassVar[tuple[type[Discrete], ...]] = (Classes,)  # those that it can take
+    _kind = Classes.name  # the one that it was fitted on
+    classes_: np.ndarray
+
+    @property
+    def _target(self) -> Discrete:
+        return KINDS[self._kind](self.classes_)
+
+    def _training_rows(self, X: Any, y: Any, sample_weight: Any = None) -> Rows:
+        """Check the rows, and set ``classes_``."""
+        kind = kind_of(y, self)
+        self._check_kind(kind)
+        return self._learn_target(Rows.checked(X, y, sample_weight, kind))
+
+    def _learn_target(self, rows: Rows) -> Rows:
+        rows.target.check_trainable(rows.y)
+        self._kind, self.classes_ = rows.target.name, rows.target.classes
+        return rows
+
+    def _check_kind(self, kind: type[Discrete]) -> None:
+        if kind not in self._kinds:
+            raise kind.refusal(type(self).__name__)
+
+
+class Classifier(HasTarget, ClassifierMixin, Estimator):
     """Base of every classifier in the library."""
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the accuracy, with a warning if ``y`` holds labels that the model lacks."""
-        return self._accuracy(y, self.predict(X), sample_weight)
+        """Return the accuracy. With several labels, a row is right only if all of them are."""
+        return self._accuracy(X, y, self.predict(X), sample_weight)
 
-    def _accuracy(self, y: Any, predicted: np.ndarray, sample_weight: Any) -> float:
-        y = check_labels(y, len(predicted))
+    def _accuracy(self, X: Any, y: Any, predicted: np.ndarray, sample_weight: Any) -> float:
+        _, y = self._target.check(X, y)
         accuracy = accuracy_score(y, predicted, sample_weight=sample_weight)
-        warn_of_unknown_labels(y, self.classes_)
+        if self._kind == Classes.name:
+            warn_of_unknown_labels(y, self.classes_)
         return accuracy
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = Labels in self._kinds
+        return tags
 
 
 def all_or_nothing(fit: _Method) -> _Method:

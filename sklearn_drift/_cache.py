@@ -8,8 +8,8 @@ from typing import Any
 import sklearn
 from sklearn.utils.validation import check_memory
 
-from . import __version__
 from ._identity import UNIDENTIFIED, identity
+from ._version import __version__
 
 _PREPARING = threading.Lock()
 

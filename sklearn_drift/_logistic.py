@@ -1,32 +1,23 @@
 """Logistic regression that trains with a fixed offset on its logits."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import log_softmax
-from sklearn.exceptions import ConvergenceWarning
+from scipy.special import log_expit, log_softmax
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ._base import Classifier, all_or_nothing
-from ._validation import (
-    check_classes,
-    check_count,
-    check_labels,
-    check_number,
-    check_offset,
-    check_weights,
-    encode_labels,
-)
+from ._solver import fit_linear
+from ._targets import Classes, Labels
+from ._validation import check_count, check_number
 
 
 class OffsetLogisticRegression(Classifier):
     """L2-penalised logistic regression that takes a per-row offset while it trains.
 
     With no offset it is :class:`~sklearn.linear_model.LogisticRegression`. ``X`` may be dense or
-    sparse.
+    sparse. If ``y`` is a 0/1 matrix, each label has its own regression.
 
     Parameters
     ----------
@@ -42,7 +33,7 @@ class OffsetLogisticRegression(Classifier):
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
-        The sorted labels.
+        The sorted labels; for a 0/1 matrix, the names or numbers of its columns.
     coef_ : ndarray of shape (n_classes, n_features)
         The coefficients. For two classes there is one row, that of the second class.
     intercept_ : ndarray of shape (n_classes,)
@@ -59,6 +50,8 @@ class OffsetLogisticRegression(Classifier):
     ['yes']
     """
 
+    _kinds = (Classes, Labels)
+
     def __init__(
         self, C: float = 1.0, *, fit_intercept: bool = True, max_iter: int = 1000, tol: float = 1e-4
     ) -> None:
@@ -71,75 +64,59 @@ class OffsetLogisticRegression(Classifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> Self:
         """Minimise the cross-entropy of ``logits + offset``.
 
-        ``offset`` is ``(n_samples, n_classes)``, in sorted label order. Prediction never uses it.
+        ``offset`` is ``(n_samples, n_classes)``, in the order of ``classes_``. Prediction never
+        uses it.
         """
         self._check_settings()
         X = validate_data(self, X, accept_sparse="csr", dtype=np.float64)
-        n_samples, n_features = X.shape
-        y = check_labels(y, n_samples)
-        self.classes_ = check_classes(y)
-        weights = check_weights(sample_weight, n_samples)
-        weights = np.ones(n_samples) if weights is None else weights
-        offset = check_offset(offset, n_samples, self.classes_)
+        rows = self._training_rows(X, y, sample_weight)
+        offset = rows.target.check_offset(offset, len(rows.y))
+        n_free = 1 if self._has_one_logit() else len(self.classes_)
 
-        gold = np.arange(n_samples), encode_labels(y, self.classes_)
-        shares = weights / weights.sum()
-        penalty = 1 / (self.C * weights.sum())
-        n_free = 1 if len(self.classes_) == 2 else len(self.classes_)
+        def forward(parameters: np.ndarray) -> np.ndarray:
+            logits = self._all_logits(X @ parameters[:-1] + parameters[-1])
+            return logits if offset is None else logits + offset
 
-        def loss_and_gradient(flat: np.ndarray) -> tuple[float, np.ndarray]:
-            parameters = flat.reshape(n_features + 1, n_free)
-            coef, intercept = parameters[:-1], parameters[-1]
-            logits = _all_logits(X @ coef + intercept)
-            log_proba = log_softmax(logits if offset is None else logits + offset, axis=1)
-            loss = -shares @ log_proba[gold] + penalty / 2 * np.sum(coef**2)
-            residual = np.exp(log_proba)
-            residual[gold] -= 1
-            residual = residual[:, -n_free:] * shares[:, None]
-            gradient = [X.T @ residual + penalty * coef, residual.sum(axis=0) * self.fit_intercept]
-            return loss, np.vstack(gradient).ravel()
+        def backward(residual: np.ndarray) -> np.ndarray:
+            residual = residual[:, -n_free:]
+            return np.vstack([X.T @ residual, residual.sum(axis=0) * self.fit_intercept])
 
-        result = minimize(
-            loss_and_gradient,
-            np.zeros((n_features + 1) * n_free),
-            jac=True,
-            method="L-BFGS-B",
-            options={"maxiter": self.max_iter, "gtol": self.tol, "ftol": 1e-14, "maxls": 50},
-        )
-        if not result.success:
-            warnings.warn(
-                f"L-BFGS did not converge in {result.nit} iterations. Scale the features, or "
-                "raise max_iter.",
-                ConvergenceWarning,
-                stacklevel=3,
-            )
-        parameters = result.x.reshape(n_features + 1, n_free)
+        penalised = np.outer(np.arange(X.shape[1] + 1) < X.shape[1], np.ones(n_free)) / self.C
+        parameters, n_iter = fit_linear(rows, forward, backward, penalised, self.max_iter, self.tol)
         self.coef_, self.intercept_ = parameters[:-1].T.copy(), parameters[-1].copy()
-        self.n_iter_ = np.array([result.nit])
+        self.n_iter_ = np.array([n_iter])
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Return the logits; for two classes, the log-odds of the second."""
         logits = self._logits(X)
-        return logits[:, 1] if len(self.classes_) == 2 else logits
+        return logits[:, 1] if self._has_one_logit() else logits
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """Return the log-probability of each class, in the order of ``classes_``."""
-        return log_softmax(self._logits(X), axis=1)
+        logits = self._logits(X)
+        return log_expit(logits) if self._kind == Labels.name else log_softmax(logits, axis=1)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return the probability of each class, in the order of ``classes_``."""
         return np.exp(self.predict_log_proba(X))
 
     def predict(self, X: Any) -> np.ndarray:
-        """Return the most probable label of each row."""
-        best = self._logits(X).argmax(axis=1)
-        return self.classes_[best]
+        """Return the most probable class of each row, or its labels that are likelier than not."""
+        proba = self.predict_proba(X)
+        return self._target.decide(proba)
 
     def _logits(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         X = validate_data(self, X, accept_sparse="csr", reset=False, ensure_min_samples=0)
-        return _all_logits(X @ self.coef_.T + self.intercept_)
+        return self._all_logits(X @ self.coef_.T + self.intercept_)
+
+    def _has_one_logit(self) -> bool:
+        return self._kind == Classes.name and len(self.classes_) == 2
+
+    def _all_logits(self, free: np.ndarray) -> np.ndarray:
+        """Two classes have one free logit; the first class's is 0."""
+        return np.hstack([np.zeros_like(free), free]) if self._has_one_logit() else free
 
     def _check_settings(self) -> None:
         if self.C != np.inf:
@@ -154,8 +131,3 @@ class OffsetLogisticRegression(Classifier):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
-
-
-def _all_logits(free: np.ndarray) -> np.ndarray:
-    """Two classes have one free logit; the first class's is 0."""
-    return np.hstack([np.zeros_like(free), free]) if free.shape[1] == 1 else free

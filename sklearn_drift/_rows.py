@@ -1,12 +1,13 @@
 """Labelled rows on their way to an inner model."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from ._validation import check_labels, check_weights, encode_labels, n_rows, take_rows
+from ._targets import Classes, Number, Target
+from ._validation import check_weights, take_rows
 
 
 @dataclass(frozen=True)
@@ -15,19 +16,42 @@ class Rows:
 
     X: Any
     y: np.ndarray
+    target: Any  # a Target; all but a Number are Discrete
     weight: np.ndarray | None = None
     offset: np.ndarray | None = None
     columns: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     @classmethod
-    def checked(cls, X: Any, y: Any, sample_weight: Any = None) -> "Rows":
-        return cls(X, check_labels(y, n_rows(X)), check_weights(sample_weight, n_rows(X)))
+    def checked(
+        cls, X: Any, y: Any, weight: Any = None, kind: type[Target] = Classes, name: str = "y"
+    ) -> "Rows":
+        target, y = kind.read(X, y, name)
+        return cls(X, y, target, check_weights(weight, len(y)))
+
+    def validation(self, X_val: Any, y_val: Any) -> "Rows":
+        """Held-out rows of the same target."""
+        if X_val is None or y_val is None:
+            raise ValueError("Validation needs both X_val and y_val.")
+        target, y_val = self.target.check(X_val, y_val, "y_val", "X_val")
+        return Rows(X_val, y_val, target)
 
     def take(self, positions: np.ndarray) -> "Rows":
-        values = self.X, self.y, self.weight, self.offset
-        taken: list[Any] = [v if v is None else take_rows(v, positions) for v in values]
-        taken.append({name: column[positions] for name, column in self.columns.items()})
-        return Rows(*taken)
+        X, y, weight, offset = (
+            None if values is None else take_rows(values, positions)
+            for values in (self.X, self.y, self.weight, self.offset)
+        )
+        columns = {name: column[positions] for name, column in self.columns.items()}
+        return Rows(X, np.asarray(y), self.target.take(positions), weight, offset, columns)
+
+    def binned(self, n_bins: int) -> tuple["Rows", np.ndarray]:
+        """A continuous target as the classes that a bias model predicts, and the bins' edges."""
+        bins, edges = Number.bins(self.y, n_bins, self.weight)
+        return replace(self, y=bins, target=Classes(np.unique(bins))), edges
+
+    def parts(self, proba: np.ndarray) -> Iterator[tuple["Rows", np.ndarray]]:
+        """The rows and their probabilities; with several labels a row, those of each label."""
+        for target, y, part in self.target.parts(self.y, proba):
+            yield replace(self, y=y, target=target), part
 
     def weight_or_ones(self) -> np.ndarray:
         return np.ones(len(self.y)) if self.weight is None else self.weight
@@ -42,6 +66,8 @@ class Rows:
         """Whether there is nothing but ``X`` and ``y``, so that a model may drop or add rows."""
         return self.weight is None and self.offset is None and not self.columns
 
-    def frequencies(self, classes: np.ndarray) -> np.ndarray:
-        totals = np.bincount(encode_labels(self.y, classes), self.weight, minlength=len(classes))
-        return totals / totals.sum()
+    def frequencies(self) -> np.ndarray:
+        return self.target.frequencies(self.y, self.weight)
+
+    def baseline(self) -> np.ndarray:
+        return self.target.baseline(self.frequencies(), len(self.y))

@@ -57,6 +57,14 @@ def in_order(X: Any, columns: list[Any] | None) -> Any:
     return X[columns] if isinstance(X, pd.DataFrame) else X.select(columns)
 
 
+def as_list(values: Any) -> list[Any]:
+    """A column's cells as Python objects, whichever library holds them."""
+    for method in ("tolist", "to_pylist", "to_list"):
+        if hasattr(values, method):
+            return getattr(values, method)()
+    return list(values)
+
+
 def take_rows(X: Any, rows: np.ndarray) -> Any:
     """Select rows by position, keeping the type of ``X`` where it can be indexed."""
     if hasattr(type(X), "features") and hasattr(X, "select"):  # a Hugging Face data set
@@ -137,12 +145,6 @@ def as_labels(y: Any, n_samples: int, name: str, of: str) -> np.ndarray:
     return cells
 
 
-def check_validation_labels(X_val: Any, y_val: Any) -> np.ndarray:
-    if X_val is None or y_val is None:
-        raise ValueError("Validation needs both X_val and y_val.")
-    return check_labels(y_val, n_rows(X_val), "y_val", "X_val")
-
-
 def check_classes(y: np.ndarray) -> np.ndarray:
     """Return the sorted classes of ``y``, of which training needs two."""
     classes = np.unique(y)
@@ -179,26 +181,6 @@ def check_weights(weights: Any, n_samples: int, name: str = "sample_weight") -> 
     if not weights.any():
         raise ValueError(f"{name} is zero in every row; at least one weight must be non-zero.")
     return weights
-
-
-def check_offset(
-    offset: Any, n_samples: int, classes: np.ndarray, name: str = "offset"
-) -> np.ndarray | None:
-    if offset is None:
-        return None
-    offset = np.asarray(offset, dtype=np.float64)
-    if offset.shape != (n_samples, len(classes)):
-        raise ValueError(
-            f"{name} has shape {offset.shape}, expected {(n_samples, len(classes))}: a row for "
-            f"each sample and a column for each class, in the order {classes.tolist()}."
-        )
-    bad = np.flatnonzero(~np.isfinite(offset).all(axis=1))
-    if len(bad):
-        raise ValueError(
-            f"{name} must be finite, but row {bad[0]} is {offset[bad[0]].tolist()}. If it holds "
-            "log-probabilities, clip the probabilities above 0 first."
-        )
-    return offset
 
 
 def check_number(

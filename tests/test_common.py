@@ -45,6 +45,8 @@ ON_TEXT = [
     sd.CBOW(),
     sd.Handcrafted(),
     sd.WordOverlap(),
+    sd.LinearChoice(),
+    sd.OptionStyle(),
     sd.TermsOnly(["not"]),
     sd.BiasedFeatureExtractor(),
     sd.HypothesisExtractor(),

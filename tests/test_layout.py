@@ -32,7 +32,7 @@ def imports_of(module):
 
 OWN = [
     (module, source, name)
-    for module in PATHS.keys() - {"sklearn_drift"}
+    for module in PATHS
     for source, name in imports_of(module)
     if source in PATHS
 ]

@@ -2,11 +2,5 @@
 
 from . import _frozen, _lightgbm, _neural, _pipeline, _skorch, _wrappers, _xgboost
 from ._adapter import Adapter, Request
-from ._probabilities import (
-    PROBABILITY_FLOOR,
-    check_probabilities,
-    floor,
-    other_labels,
-    predict_aligned,
-)
+from ._probabilities import predict_aligned
 from ._routing import add_requests_of

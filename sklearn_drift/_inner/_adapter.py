@@ -8,11 +8,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 from sklearn import clone
-from sklearn.utils import compute_class_weight
+from sklearn.utils import compute_class_weight, get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from .._rows import Rows
+from .._targets import Discrete, Labels, Options, chooses
 from .._validation import encode_labels, take_rows
+from ._per_label import fit_per_label, one_label
 from ._routing import without_aliases
 from ._soft_targets import as_weighted_rows
 
@@ -82,6 +84,13 @@ class Adapter:
         """Whether the model can be given "sample_weight", "offset" or "X_val"."""
         return has_fit_parameter(self.model, argument)
 
+    def takes_labels(self) -> bool:
+        """Whether one model takes several labels a row. If not, each label gets a clone."""
+        tags = get_tags(self.model) if hasattr(self.model, "__sklearn_tags__") else None
+        if tags is None or tags.classifier_tags is None:
+            return False
+        return tags.classifier_tags.multi_label or tags.target_tags.multi_output
+
     def weighs_unaided(self) -> bool:
         """Whether ``fit(X, y, sample_weight=...)`` works with no adapter in between."""
         return self.takes("sample_weight")
@@ -100,6 +109,7 @@ class Adapter:
     def check(self, request: Request) -> None:
         """Raise now what ``fit`` would raise later. The rows' ``X`` may be None."""
         self._check_objective(request)
+        self._check_target(request.train.target)
         if request.train.offset is not None and not self.takes("offset"):
             raise ValueError(
                 f"{self.name} takes no offset on its logits, so it cannot be the main model "
@@ -127,11 +137,13 @@ class Adapter:
             self.model._check_before_fit(request.train, request.validation)
 
     def fit(self, request: Request) -> Any:
-        """Fit the model in place, and return it. ``check`` has passed."""
+        """Return the fitted model, which is ``model`` itself unless each label needs its own."""
+        if isinstance(request.train.target, Labels) and not self.takes_labels():
+            return fit_per_label(self.model, request.train, partial(self._fit_label, request))
         request = replace(request, params=without_aliases(self.model, request.params))
         if "soft_targets" in request.train.columns and not self.takes_objectives:
             return self._fit_soft_targets(request)
-        if self.encodes_labels:
+        if self.encodes_labels and request.train.y.ndim == 1:
             classes = np.unique(request.train.y)
             request = request.with_rows(
                 lambda rows: replace(rows, y=encode_labels(rows.y, classes))
@@ -139,11 +151,15 @@ class Adapter:
         self._fit(request)
         return self.model
 
-    def labels(self, trained_on: np.ndarray) -> np.ndarray:
-        """The user's label for each column of ``predict_proba``, given the sorted training ones."""
-        if self.last.encodes_labels:
-            return trained_on
-        return np.asarray(getattr(self.model, "classes_", trained_on))
+    def labels(self, trained_on: np.ndarray) -> Any:
+        """The user's label for each column of ``predict_proba``, given the sorted training ones.
+
+        A model that has several outputs, as a forest can, gives a list with the classes of each.
+        """
+        found = getattr(self.model, "classes_", trained_on)
+        if isinstance(found, list) and np.ndim(found[0]):
+            return found
+        return trained_on if self.last.encodes_labels else np.asarray(found)
 
     def class_weights(self, rows: Rows) -> np.ndarray:
         """What the model's own settings would multiply each row's weight by."""
@@ -174,6 +190,12 @@ class Adapter:
     def _check_columns(self, X: Any) -> None:
         """Refuse columns that the fitted model would mistake for those that it knows."""
 
+    def _check_target(self, target: Any) -> None:
+        if isinstance(target, Options) and not chooses(self.model):
+            raise target.refusal(self.name)
+        if isinstance(target, Discrete) and hasattr(self.model, "_check_kind"):
+            self.model._check_kind(type(target))
+
     def _check_objective(self, request: Request) -> None:
         if request.objective is not None:
             raise ValueError(
@@ -184,13 +206,20 @@ class Adapter:
 
     def _fit(self, request: Request) -> None:
         train = request.train
-        self.model.fit(train.X, train.y, **self._arguments(request), **request.params)
+        self.model.fit(train.X, self._y(train), **self._arguments(request), **request.params)
+
+    def _y(self, rows: Rows) -> Any:
+        """Only our own models keep the names of several labels."""
+        return rows.target.as_given(rows.y) if hasattr(self.model, "_kinds") else rows.y
+
+    def _fit_label(self, request: Request, label: int) -> Any:
+        return self.cloned(None).fit(request.with_rows(partial(one_label, label=label)))
 
     def _arguments(self, request: Request) -> dict[str, Any]:
         """The arguments of the model's ``fit`` that carry the request."""
         given = {"sample_weight": request.train.weight, "offset": request.train.offset}
         if (rows := request.validation) is not None:
-            given |= {"X_val": rows.X, "y_val": rows.y}
+            given |= {"X_val": rows.X, "y_val": self._y(rows)}
             given |= {"sample_weight_val": rows.weight, "offset_val": rows.offset}
         return {name: value for name, value in given.items() if value is not None}
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._rows import Rows
+from .._targets import Labels
 from ._adapter import Adapter, Request
 
 FIRST_ROW = np.array([0])
@@ -59,7 +60,9 @@ class BoosterAdapter(Adapter):
 def _margin(rows: Rows, intercept: Any, own: Any) -> np.ndarray:
     """Each row starts from one log-odds or from a logit for each class, as the intercept does."""
     assert rows.offset is not None
-    if np.size(intercept) == 1:
+    if isinstance(rows.target, Labels):
+        offset = rows.offset
+    elif np.size(intercept) == 1:
         offset = rows.offset[:, 1] - rows.offset[:, 0]
     else:
         offset = rows.offset - rows.offset.mean(axis=1, keepdims=True)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from .._targets import Labels
 from ._adapter import Adapter, Request
 
 
@@ -16,7 +17,15 @@ class FrozenAdapter(Adapter):
         Adapter.of(self.model.estimator)._check_columns(X)
 
     def check(self, request: Request) -> None:
-        """Nothing is fitted, so nothing can fail."""
+        """Nothing is fitted, but a softmax over classes must not pass for several labels."""
+        inner = Adapter.of(self.model.estimator).last
+        if isinstance(request.train.target, Labels):
+            kind = getattr(inner.model, "_kind", Labels.name if inner.takes_labels() else None)
+            if kind != Labels.name and hasattr(inner.model, "__sklearn_tags__"):
+                raise ValueError(
+                    f"The frozen {inner.name} predicts one class a row, and y has several labels "
+                    "a row. Fit it on the 0/1 matrix, if need be inside OneVsRestClassifier."
+                )
 
     def fit(self, request: Request) -> Any:
         return self.model

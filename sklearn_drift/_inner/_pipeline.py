@@ -22,6 +22,9 @@ class PipelineAdapter(Adapter):
     def takes(self, argument: str) -> bool:
         return self.last.takes(argument)
 
+    def takes_labels(self) -> bool:
+        return True  # the earlier steps are fitted once, and the last as its own adapter sees fit
+
     def weighs_unaided(self) -> bool:
         return False
 
@@ -83,7 +86,7 @@ class _LastStep(BaseEstimator):
             routed.pop("sample_weight", None)  # the rows carry it
         train, params = replace(train, X=X, y=np.asarray(y)), {**self.request.params, **routed}
         request = replace(self.request, train=train, validation=validation, params=params)
-        Adapter.of(self.last).fit(request)
+        steps[-1] = steps[-1][0], Adapter.of(self.last).fit(request)
 
     def get_metadata_routing(self) -> MetadataRequest:
         return add_requests_of(self.last, MetadataRequest(owner=type(self.last).__name__))

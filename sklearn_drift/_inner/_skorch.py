@@ -6,6 +6,7 @@ from typing import Any
 from sklearn import clone
 
 from .._base import stand_in
+from .._targets import Classes
 from ._adapter import Adapter, Request
 
 
@@ -37,6 +38,8 @@ class SkorchAdapter(Adapter):
         from ..neural.training import check_stock_net
 
         self._check_objective(request)
+        if type(target := request.train.target) is not Classes:
+            raise target.refusal(f"A skorch {self.name}")
         check_stock_net(self.model, request.train)
 
     def _fit(self, request: Request) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._rows import Rows
-from .._validation import encode_labels, own_generator
+from .._validation import encode_labels, own_generator, take_rows
 
 _MOST_CLASSES_REPEATED = 30
 _N_DRAWN = 10
@@ -16,8 +16,9 @@ def as_weighted_rows(rows: Rows, classes: np.ndarray, seed: int) -> Rows:
         codes, shares = np.tile(np.arange(len(classes)), (len(targets), 1)), targets
     else:
         codes, shares = _drawn(targets, encode_labels(rows.y, classes), seed)
-    X = Rows(rows.X, rows.y).take(np.repeat(np.arange(len(codes)), codes.shape[1])).X
-    return Rows(X, classes[codes.ravel()], (shares * rows.weight_or_ones()[:, None]).ravel())
+    X = take_rows(rows.X, np.repeat(np.arange(len(codes)), codes.shape[1]))
+    weight = (shares * rows.weight_or_ones()[:, None]).ravel()
+    return Rows(X, classes[codes.ravel()], rows.target, weight)
 
 
 def _drawn(targets: np.ndarray, gold: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:

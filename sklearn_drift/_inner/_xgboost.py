@@ -20,6 +20,9 @@ class XGBoostAdapter(BoosterAdapter):
     _margin_arguments = "base_margin", "base_margin_eval_set"
     encodes_labels = True
 
+    def takes_labels(self) -> bool:
+        return True
+
     def check(self, request: Request) -> None:
         version = sys.modules["xgboost"].__version__
         if request.train.offset is not None and tuple(map(int, version.split(".")[:2])) < (3, 2):

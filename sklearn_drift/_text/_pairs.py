@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 from scipy.sparse import issparse
 
-from .._validation import column_names
+from .._validation import as_list, column_names
 
 MAX_CHARACTERS = 1_000_000
 PAIR_COLUMNS = (
@@ -102,14 +102,14 @@ def _columns(X: Any) -> dict[Any, list[Any]]:
         raise ValueError(f"X is a single string. {_FORMS}")
     names = column_names(X)
     if names is not None:
-        return {name: _to_list(X[name]) for name in text_columns(names)}
+        return {name: as_list(X[name]) for name in text_columns(names)}
     if isinstance(X, Mapping):
         raise ValueError("X is a dict, which scikit-learn cannot split. Pass pandas.DataFrame(X).")
     if issparse(X) or isinstance(X, set) or not isinstance(X, Iterable):
         raise ValueError(f"X is a {type(X).__name__}, not rows of text. {_FORMS}")
     if isinstance(X, np.ndarray) and X.dtype.names:
         return _columns(pd.DataFrame(X))
-    return _columns_of_rows(_to_list(X))
+    return _columns_of_rows(as_list(X))
 
 
 def _columns_of_rows(rows: list[Any]) -> dict[Any, list[Any]]:
@@ -131,13 +131,6 @@ def _columns_of_rows(rows: list[Any]) -> dict[Any, list[Any]]:
 
 def _is_row(value: Any) -> bool:
     return isinstance(value, tuple | list | np.ndarray)
-
-
-def _to_list(values: Any) -> list[Any]:
-    for method in ("tolist", "to_pylist"):
-        if hasattr(values, method):
-            return getattr(values, method)()
-    return list(values)
 
 
 def _check_cells(cells: list[Any], column: Any) -> None:

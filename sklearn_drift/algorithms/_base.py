@@ -8,15 +8,14 @@ import numpy as np
 from sklearn.utils.metaestimators import available_if
 
 from .._base import all_or_nothing, stand_in
+from .._bias_step import BiasOffsets
 from .._inner import Adapter, Request
 from .._rows import Rows
-from .._scores import BiasOffsets, as_applied, bias_proba, fit_bias, if_of_use, step_from_format_1
+from .._targets import Classes
 from .._validation import (
-    check_classes,
     check_same_length,
     column_names,
     draw_seed,
-    encode_labels,
     n_rows,
     take_rows,
 )
@@ -30,12 +29,19 @@ class Scored:
 
     rows: Rows
     proba: np.ndarray
-    codes: np.ndarray
     raw: np.ndarray
 
     @property
+    def codes(self) -> np.ndarray:
+        return self.rows.target.encode(self.rows.y)
+
+    @property
     def gold_proba(self) -> np.ndarray:
-        return self.proba[np.arange(len(self.codes)), self.codes]
+        return self.rows.target.gold(self.proba, self.rows.y)
+
+    @property
+    def offsets(self) -> np.ndarray:
+        return self.rows.target.offsets(self.proba)
 
 
 def _check_x_bias_val(X_val: Any, y_val: Any, X_bias: Any, X_bias_val: Any) -> None:
@@ -138,8 +144,9 @@ class DebiasingClassifier(MainClassifier, metaclass=ABCMeta):
         ----------
         X : list, array, frame or sparse matrix
             Reaches the inner models as it came.
-        y : array-like of shape (n_samples,)
-            The labels.
+        y : array-like of shape (n_samples,) or (n_samples, n_labels)
+            The classes; or, where the algorithm takes them, a 0/1 matrix of labels or the index of
+            each row's right option.
         sample_weight : array-like of shape (n_samples,), optional
             Goes to both models.
         X_bias : list, array, frame or sparse matrix, optional
@@ -152,21 +159,19 @@ class DebiasingClassifier(MainClassifier, metaclass=ABCMeta):
         **fit_params : dict
             Passed to the main model's ``fit``.
         """
-        train = Rows.checked(X, y, sample_weight)
-        self.classes_ = check_classes(train.y)
-        self._columns = column_names(X)
+        train, self._columns = self._training_rows(X, y, sample_weight), column_names(X)
         seed = draw_seed(self.random_state)
         main = self._checked_main(seed)
         self._check_rows(train)
         _check_x_bias_val(X_val, y_val, X_bias, X_bias_val)
-        validation = self._validation_rows(main, X_val, y_val)
+        validation = self._validation_rows(main, train, X_val, y_val)
         request = Request(train, validation, self._objective(), seed, fit_params)
         main.check(request.with_rows(self._with_placeholders))
 
-        self.offsets_ = fit_bias(self._bias_step(seed), train, X_bias, groups, self._strength())
+        self.offsets_ = self._bias_step(seed)._fit_for(train, X_bias, groups, self._strength())
         held_out = None
         if validation is not None:
-            held_out = self._scored(validation, bias_proba(self.offsets_, X_val, X_bias_val))
+            held_out = self._scored(validation, self.offsets_._proba(X_val, X_bias_val))
         scored = self._scored(train, self.offsets_.bias_proba_)
         self.main_ = self._fit_main(main, request, scored, held_out)
 
@@ -175,7 +180,8 @@ class DebiasingClassifier(MainClassifier, metaclass=ABCMeta):
             return self._debiased_proba(take_rows(X, rows), seen)
 
         cures, overshoots = self._cures(main), getattr(self, "strength", 1) > 1
-        warn_of_collapse(scored.codes, scored.raw, train.weight, predict, cures, overshoots)
+        if self._kind == Classes.name:
+            warn_of_collapse(scored.codes, scored.raw, train.weight, predict, cures, overshoots)
         return self
 
     def predict(self, X: Any, *, X_bias: Any = None) -> np.ndarray:
@@ -195,7 +201,7 @@ class DebiasingClassifier(MainClassifier, metaclass=ABCMeta):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, X_bias: Any = None) -> float:
         """Return the accuracy. On data that holds the shortcut, this rewards leaning on it."""
-        return self._accuracy(y, self.predict(X, X_bias=X_bias), sample_weight)
+        return self._accuracy(X, y, self.predict(X, X_bias=X_bias), sample_weight)
 
     @property
     def bias_(self) -> Any:
@@ -205,32 +211,32 @@ class DebiasingClassifier(MainClassifier, metaclass=ABCMeta):
     @property
     def bias_log_proba_(self) -> np.ndarray:
         """``log b`` of the training rows, before ``strength`` and ``keep_prior``."""
-        return np.log(self.offsets_.bias_proba_)
+        with np.errstate(divide="ignore"):  # past a row's last option
+            return np.log(self.offsets_.bias_proba_)
 
     def _check_before_fit(self, train: Rows, validation: Rows | None) -> None:
         """Refuse now what ``fit`` would refuse, for a caller that has other models to fit."""
-        twin = stand_in(self, classes_=np.unique(train.y))
+        twin = stand_in(self)
+        twin._learn_target(train)
         main = twin._checked_main(None)
         twin._check_rows(train)
         request = Request(train, validation, twin._objective())
         main.check(request.with_rows(twin._with_placeholders))
 
     def _with_placeholders(self, rows: Rows) -> Rows:
-        blank = np.zeros((len(rows.y), len(self.classes_)))
+        blank = np.zeros((len(rows.y), len(rows.target.classes)))
         weight = rows.weight_or_ones() if "weight" in self._adds else rows.weight
         columns = {name: blank for name in self._adds if name not in ("weight", "offset")}
-        return Rows(rows.X, rows.y, weight, blank if "offset" in self._adds else None, columns)
+        offset = blank if "offset" in self._adds else None
+        return replace(rows, weight=weight, offset=offset, columns=columns)
 
     def _bias_step(self, seed: int | None) -> BiasOffsets:
         shared = ("cv", "keep_prior", "memory", "n_jobs", "verbose")
         return BiasOffsets(self.bias, random_state=seed, **{n: getattr(self, n) for n in shared})
 
     def _scored(self, rows: Rows, proba: np.ndarray) -> Scored:
-        kept = as_applied(self.offsets_, proba)
-        return Scored(
-            rows, kept, encode_labels(rows.y, self.classes_), if_of_use(self.offsets_, proba)
-        )
+        return Scored(rows, self.offsets_._kept(proba), self.offsets_._if_of_use(proba))
 
     def _migrate(self, version: int) -> None:
         if version == 1 and "bias_" in vars(self):
-            self.offsets_ = step_from_format_1(self._bias_step(None), self.__dict__)
+            self.offsets_ = self._bias_step(None)._from_format_1(self.__dict__)

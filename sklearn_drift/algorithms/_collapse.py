@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from .._inner import floor
+from .._targets import floor
 from ..exceptions import BiasModelWarning, TruncationWarning
 
 # A few rows clear a sound model. Only a doubtful one is run on more.

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from .._inner import Adapter, Request, floor, predict_aligned
+from .._inner import Adapter, Request, predict_aligned
 from .._rows import Rows
+from .._targets import floor
 from ._base import DebiasingClassifier, Scored
 
 
@@ -47,14 +48,14 @@ class ConfidenceRegularizedClassifier(DebiasingClassifier):
     ) -> Any:
         teacher = main.cloned(None).fit(plain)
         weight = train.rows.weight_or_ones() * main.last.class_weights(train.rows)
-        frequencies = replace(train.rows, weight=weight).frequencies(self.classes_)
+        frequencies = replace(train.rows, weight=weight).frequencies()
         taught = self._taught(train, teacher, frequencies)
         held_out = None if validation is None else self._taught(validation, teacher, frequencies)
         del teacher
         return main.fit(replace(plain, train=taught, validation=held_out))
 
     def _taught(self, scored: Scored, teacher: Any, frequencies: np.ndarray) -> Rows:
-        proba = predict_aligned(teacher, scored.rows.X, self.classes_, frequencies)
+        proba = predict_aligned(teacher, scored.rows.X, self._target, frequencies)
         prior = floor(frequencies[None]) if self.keep_prior else 1
         targets = prior * (proba / prior) ** (1 - scored.gold_proba[:, None])
         targets /= targets.sum(axis=1, keepdims=True)

@@ -8,8 +8,7 @@ import pandas as pd
 
 from .._base import all_or_nothing
 from .._inner import Adapter, Request
-from .._rows import Rows
-from .._validation import check_classes, check_number, column_names, draw_seed
+from .._validation import check_number, column_names, draw_seed
 from ._groups import group_rows, number_groups
 from ._main_model import MainClassifier
 
@@ -105,12 +104,11 @@ class GroupDROClassifier(MainClassifier):
         """
         from ..neural.training import WorstGroup
 
-        train = Rows.checked(X, y, sample_weight)
-        self.classes_, self._columns = check_classes(train.y), column_names(X)
+        train, self._columns = self._training_rows(X, y, sample_weight), column_names(X)
         numbers, groups = group_rows(attribute, train.y)
         seed = draw_seed(self.random_state)
         main = self._checked_main(seed)
-        validation = self._validation_rows(main, X_val, y_val)
+        validation = self._validation_rows(main, train, X_val, y_val)
         if attribute_val is not None:
             if validation is None:
                 raise ValueError("attribute_val needs X_val and y_val, and a neural main model.")

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._scores import check_groups
+from .._bias_step import check_groups
 from .._validation import column_names
 
 

@@ -13,10 +13,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import all_or_nothing, stand_in
-from .._inner import other_labels
-from .._rows import Rows
+from .._targets import other_labels
 from .._validation import (
-    check_classes,
     check_count,
     check_number,
     column_names,
@@ -92,8 +90,7 @@ class LastLayerClassifier(MainClassifier):
         """
         check_number(self.C, "C", 0, closed="neither")
         check_count(self.n_repeats, "n_repeats")
-        y = Rows.checked(X, y).y
-        self.classes_, self._columns = check_classes(y), column_names(X)
+        y, self._columns = self._training_rows(X, y).y, column_names(X)
         numbers, groups = group_rows(attribute, y)
         seed = draw_seed(self.random_state) or 0
         trained = self._trained(X, y, seed)

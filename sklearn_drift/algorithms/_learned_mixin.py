@@ -3,8 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from .._inner import Adapter
 from .._rows import Rows
 from .._validation import check_number
@@ -63,7 +61,7 @@ class LearnedMixinClassifier(DebiasingClassifier):
         check_number(self.entropy, "entropy", 0)
 
     def _debias(self, scored: Scored) -> Rows:
-        return replace(scored.rows, offset=np.log(scored.proba))
+        return replace(scored.rows, offset=scored.offsets)
 
     def _objective(self) -> Any:
         from ..neural.training import LearnedMixin

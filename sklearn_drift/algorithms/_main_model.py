@@ -13,7 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 from .._base import Classifier, Estimator
 from .._inner import Adapter, add_requests_of
 from .._rows import Rows
-from .._validation import check_validation_labels, encode_labels, in_order, n_rows
+from .._targets import Classes
+from .._validation import in_order, n_rows
 from ..bias import sees_only_a_shortcut
 
 
@@ -81,6 +82,8 @@ class MainClassifier(HoldsMain, Classifier):
     def predict(self, X: Any) -> np.ndarray:
         """Return the main model's label for each row."""
         check_is_fitted(self)
+        if self._kind != Classes.name:
+            return self._target.decide(self.predict_proba(X))
         if n_rows(X) == 0:
             return self.classes_[:0]
         return Adapter.of(self.main_).predict(in_order(X, self._columns), self.classes_)
@@ -92,8 +95,10 @@ class MainClassifier(HoldsMain, Classifier):
         if n_rows(X) == 0:
             return np.empty((0, len(self.classes_)))
         main = Adapter.of(self.main_)
-        proba = np.asarray(main.predict_proba(in_order(X, self._columns)))
-        proba = proba[:, np.argsort(main.labels(self.classes_))]
+        proba, labels = main.predict_proba(in_order(X, self._columns)), main.labels(self.classes_)
+        if self._kind != Classes.name:
+            return self._target.on(X).select(proba, labels, "main")
+        proba = np.asarray(proba)[:, np.argsort(labels)]
         # Single precision sums to 1 too roughly for scikit-learn's metrics.
         return proba if proba.dtype == float else proba / proba.sum(1, float, keepdims=True)
 
@@ -123,11 +128,11 @@ class MainClassifier(HoldsMain, Classifier):
     def _check_settings(self, main: Adapter) -> None:
         """Refuse a parameter, or a main model, that this algorithm cannot work with."""
 
-    def _validation_rows(self, main: Adapter, X_val: Any, y_val: Any) -> Rows | None:
+    def _validation_rows(self, main: Adapter, train: Rows, X_val: Any, y_val: Any) -> Rows | None:
         if X_val is None and y_val is None:
             return None
-        validation = Rows(in_order(X_val, self._columns), check_validation_labels(X_val, y_val))
-        encode_labels(validation.y, self.classes_, "y_val")
+        validation = train.validation(in_order(X_val, self._columns), y_val)
+        validation.target.encode(validation.y, "y_val")
         if main.takes("X_val"):
             return validation
         message = f"X_val is not used: {main.last.name} takes no validation rows."

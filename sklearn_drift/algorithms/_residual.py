@@ -4,12 +4,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
 from sklearn.utils.validation import check_is_fitted
 
+from .._bias_step import BiasOffsets
 from .._inner import Adapter
 from .._rows import Rows
-from .._scores import BiasOffsets, as_applied, bias_proba
+from .._targets import Classes, Labels, Options
 from .._validation import check_number
 from ._base import DebiasingClassifier, Scored
 
@@ -18,7 +18,8 @@ class ResidualFitClassifier(DebiasingClassifier):
     """DRiFt: train the main model on what a frozen bias model leaves unexplained.
 
     With the bias model's probabilities ``b``, the main model's logits ``z`` are fitted with
-    ``cross_entropy(z + strength * log b, y)``. Prediction uses ``z`` alone.
+    ``cross_entropy(z + strength * log b, y)``. Prediction uses ``z`` alone. ``y`` may also hold
+    :doc:`several labels a row </labels>`, or :doc:`a choice among options </choices>`.
 
     Parameters
     ----------
@@ -91,6 +92,7 @@ class ResidualFitClassifier(DebiasingClassifier):
     """
 
     _adds = ("offset",)
+    _kinds = (Classes, Labels, Options)
 
     def __init__(
         self,
@@ -137,7 +139,7 @@ class ResidualFitClassifier(DebiasingClassifier):
 
     def _debias(self, scored: Scored) -> Rows:
         scale = self.strength if self._is_constant() else 1  # else the objective scales it
-        return replace(scored.rows, offset=scale * np.log(scored.proba))
+        return replace(scored.rows, offset=scale * scored.offsets)
 
     def _cures(self, main: Adapter) -> str:
         if not main.last.takes_objectives:
@@ -167,12 +169,11 @@ class ResidualFitClassifier(DebiasingClassifier):
         proba = super().predict_proba(X)
         if self.bias_weight == 0:
             return proba
-        kept = as_applied(self.offsets_, bias_proba(self.offsets_, X, X_bias))
-        offset = self.offsets_.strength * np.log(kept)
-        with np.errstate(divide="ignore"):
-            return softmax(np.log(proba) + self.bias_weight * offset, axis=1)
+        step, target = self.offsets_, self._target
+        offset = step.strength * step._offsets(step._proba(X, X_bias))
+        return target.inverse(target.link(proba) + self.bias_weight * offset)
 
     def predict(self, X: Any, *, X_bias: Any = None) -> np.ndarray:
         """Return the most probable label of each row."""
         check_is_fitted(self)
-        return self.classes_[self.predict_proba(X, X_bias=X_bias).argmax(axis=1)]
+        return self._target.decide(self.predict_proba(X, X_bias=X_bias))

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._inner import PROBABILITY_FLOOR, Adapter, Request
+from .._bias_step import inverse_ratios
+from .._inner import Adapter, Request
 from .._rows import Rows
-from .._scores import inverse_ratios
+from .._targets import PROBABILITY_FLOOR, Classes, Options
 from .._validation import check_count, check_number, own_generator
 from ._base import DebiasingClassifier, Scored
 
@@ -51,6 +52,8 @@ class ReweightClassifier(DebiasingClassifier):
     array([[0.8],
            [2.2]])
     """
+
+    _kinds = (Classes, Options)
 
     def __init__(
         self,
@@ -115,10 +118,12 @@ class ReweightClassifier(DebiasingClassifier):
         with np.errstate(divide="ignore"):
             keys = np.log(self._debias(train).weight_or_ones())
         order = np.argsort(-keys - own_generator(seed).gumbel(size=len(keys)))
-        codes = train.codes[order]
+        codes = train.rows.target.strata(train.rows.y)[order]
         rank = pd.Series(codes).groupby(codes).cumcount().to_numpy()
         # The classes take turns by their frequencies, since one's heavy rows may run out early.
-        shares = np.maximum(train.rows.frequencies(self.classes_), PROBABILITY_FLOOR)
+        shares = np.maximum(
+            np.bincount(codes, train.rows.weight_or_ones()[order]), PROBABILITY_FLOOR
+        )
         turn = (rank + 0.5) / shares[codes] if self.keep_prior else np.zeros(len(rank))
         return order[np.lexsort([turn, np.isinf(keys[order]), rank > 0])]
 
@@ -131,13 +136,13 @@ class ReweightClassifier(DebiasingClassifier):
     def _surprise(self, scored: Scored) -> np.ndarray:
         if self.weighting == "focal":
             return np.maximum(1 - scored.gold_proba, PROBABILITY_FLOOR) ** self.gamma
-        ratios = inverse_ratios(scored.rows, scored.raw, self.classes_, self.keep_prior)
+        ratios = inverse_ratios(scored.rows, scored.raw, self.keep_prior)
         return np.minimum(ratios**self.gamma, _MAX_WEIGHT)
 
     def _debias(self, scored: Scored) -> Rows:
         before = scored.rows.weight_or_ones()
         after = before * self._surprise(scored)
-        pool = scored.codes if self.keep_prior else np.zeros_like(scored.codes)
+        pool = scored.rows.target.strata(scored.rows.y) * bool(self.keep_prior)
         total_after = np.maximum(np.bincount(pool, after), np.finfo(float).tiny)
         shares = after / total_after[pool]
         return replace(scored.rows, weight=shares * np.bincount(pool, before)[pool])

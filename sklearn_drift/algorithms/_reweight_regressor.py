@@ -9,13 +9,13 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import all_or_nothing
+from .._bias_step import BiasOffsets, inverse_ratios
 from .._inner import Adapter, Request
 from .._rows import Rows
-from .._scores import BiasOffsets, check_target, fit_bias, if_of_use, inverse_ratios, quantile_bins
+from .._targets import Number
 from .._validation import (
     check_max_weight,
     check_number,
-    check_weights,
     column_names,
     draw_seed,
     in_order,
@@ -121,18 +121,17 @@ class ReweightRegressor(RegressorMixin, HoldsMain):
                 "X_val would have no weights, so stopping early by it would reward the shortcut. "
                 "Let the main model hold out weighted rows itself, with validation_fraction."
             )
-        train = Rows(X, check_target(y, n_rows(X)), check_weights(sample_weight, n_rows(X)))
+        train = Rows.checked(X, y, sample_weight, Number)
         self._columns, seed = column_names(X), draw_seed(self.random_state)
         before = train.weight_or_ones()
         main = self._checked_main(seed)
         main.check(Request(replace(train, weight=before), params=fit_params))
-        bins, self.bin_edges_ = quantile_bins(train.y, self.n_bins, train.weight)
+        binned, self.bin_edges_ = train.binned(self.n_bins)
 
         shared = {name: getattr(self, name) for name in ("cv", "memory", "n_jobs")}
-        binned = replace(train, y=bins)
         step = BiasOffsets(self.bias, random_state=seed, **shared)
-        fit_bias(step, binned, X_bias, groups, self.gamma)
-        ratios = inverse_ratios(binned, if_of_use(step, step.bias_proba_), step.classes_, True)
+        step._fit_for(binned, X_bias, groups, self.gamma)
+        ratios = inverse_ratios(binned, step._if_of_use(step.bias_proba_), keep_prior=True)
         after = before * np.minimum(ratios**self.gamma, self.max_weight)
         self.bias_, self.weights_ = step.bias_, after * before.sum() / after.sum()
         weighted = replace(train, weight=self.weights_)

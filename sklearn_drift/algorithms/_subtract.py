@@ -4,13 +4,12 @@ import warnings
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import stand_in
 from .._cache import remembered
-from .._inner import Adapter, Request, other_labels
-from .._scores import as_applied, bias_proba
+from .._inner import Adapter, Request
+from .._targets import Classes, Labels, Options
 from .._validation import check_number, encode_labels, in_order, n_rows, take_rows
 from ._base import DebiasingClassifier, Scored
 
@@ -57,6 +56,7 @@ class SubtractBiasClassifier(DebiasingClassifier):
     """
 
     _takes_frozen = True
+    _kinds = (Classes, Labels, Options)
     _memory: Any = None
 
     def __init__(
@@ -93,9 +93,9 @@ class SubtractBiasClassifier(DebiasingClassifier):
             )
         if not main.last.trains:
             check_is_fitted(main.last.model)
-            labels = main.labels(self.classes_)
-            if not set(self.classes_.tolist()) <= set(labels.tolist()):
-                raise other_labels("main", labels, self.classes_)
+            if self._kind != Options.name:  # refuse now a model that lacks some of the labels
+                labels = main.labels(self.classes_)
+                self._target.select(np.empty((0, len(labels))), labels, "main")
 
     def _fit_main(
         self, main: Adapter, plain: Request, train: Scored, validation: Scored | None
@@ -103,7 +103,8 @@ class SubtractBiasClassifier(DebiasingClassifier):
         self._memory = self.memory
         memory = None if main.last.is_trained_already() else self.memory
         fitted = remembered(memory, main.model, plain, lambda: main.fit(plain))
-        _warn_of_own_threshold(Adapter.of(fitted), plain.train.X, self.classes_)
+        if self._kind == Classes.name:
+            _warn_of_own_threshold(Adapter.of(fitted), plain.train.X, self.classes_)
         return fitted
 
     def _cures(self, main: Adapter) -> str:
@@ -124,27 +125,25 @@ class SubtractBiasClassifier(DebiasingClassifier):
         check_number(self.strength, "strength", 0)
         if n_rows(X) == 0:
             return np.empty((0, len(self.classes_)))
-        logits = np.log(self._main_proba(in_order(X, self._columns)))
-        return softmax(logits - self._offset(bias_proba(self.offsets_, X, X_bias)), axis=1)
+        raw = self._target.link(self._main_proba(in_order(X, self._columns)))
+        return self._target.inverse(raw - self._offset(self.offsets_._proba(X, X_bias)))
 
     def predict(self, X: Any, *, X_bias: Any = None) -> np.ndarray:
         """Return the most probable label of each row."""
-        best = self.predict_proba(X, X_bias=X_bias).argmax(axis=1)
-        return self.classes_[best]
+        proba = self.predict_proba(X, X_bias=X_bias)
+        return self._target.decide(proba)
 
     def _offset(self, proba: np.ndarray) -> np.ndarray:
         step = stand_in(self.offsets_, _strength_in_use=self.strength)
-        return self.strength * np.log(as_applied(step, proba))
+        return self.strength * step._offsets(proba)
 
     def _main_proba(self, X: Any) -> np.ndarray:
         main = Adapter.of(self.main_)
-        model, labels = (
-            self.main_ if main.trains else self.main_.estimator,
-            main.labels(self.classes_),
-        )
+        model = self.main_ if main.trains else self.main_.estimator
         found = remembered(self._memory, model, X, lambda: main.predict_proba(X))
-        proba = np.asarray(found, dtype=np.float64)[:, encode_labels(self.classes_, labels)]
-        return np.maximum(proba, np.finfo(float).tiny)
+        proba = self._target.on(X).select(found, main.labels(self.classes_), "main")
+        # A frozen model may give all of its probability to classes that are not ours.
+        return np.maximum(proba, np.finfo(float).tiny) if self._kind == Classes.name else proba
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_memory": None}

@@ -7,9 +7,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from .._base import all_or_nothing
-from .._inner import Adapter, Request, other_labels
-from .._rows import Rows
-from .._validation import check_classes, check_number, column_names, draw_seed
+from .._inner import Adapter, Request
+from .._targets import other_labels
+from .._validation import check_number, column_names, draw_seed
 from ..exceptions import BiasModelWarning
 from ._main_model import MainClassifier, check_role
 
@@ -92,11 +92,12 @@ class JustTrainTwiceClassifier(MainClassifier):
         **fit_params : dict
             Passed to the main model's ``fit``, and with ``first=None`` to its clone's.
         """
-        train = Rows.checked(X, y, sample_weight)
-        self.classes_, self._columns = check_classes(train.y), column_names(X)
+        train, self._columns = self._training_rows(X, y, sample_weight), column_names(X)
         seed = draw_seed(self.random_state)
         main = self._checked_main(seed)
-        plain = Request(train, self._validation_rows(main, X_val, y_val), None, seed, fit_params)
+        plain = Request(
+            train, self._validation_rows(main, train, X_val, y_val), None, seed, fit_params
+        )
         main.check(replace(plain, train=replace(train, weight=train.weight_or_ones())))
         # Always seeded, so that a resumed run, and every process, finds the same errors.
         first, request = main.cloned(seed or 0), replace(plain, seed=seed or 0)

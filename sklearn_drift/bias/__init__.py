@@ -1,5 +1,6 @@
 """Ready-made bias models."""
 
+from ._choice import LinearChoice, OptionStyle
 from ._columns import ColumnsOnly
 from ._hypothesis import HypothesisOnly
 from ._model import BiasModel
@@ -18,6 +19,8 @@ __all__ = [
     "ColumnsOnly",
     "Handcrafted",
     "HypothesisOnly",
+    "LinearChoice",
+    "OptionStyle",
     "TermsOnly",
     "WeakLearner",
     "WordOverlap",

@@ -2,7 +2,7 @@
 
 from abc import ABCMeta, abstractmethod
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.sparse import issparse
@@ -13,7 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 from .._base import Classifier, all_or_nothing
 from .._inner import Adapter, Request, predict_aligned
 from .._rows import Rows
-from .._validation import check_classes, draw_seed, n_rows
+from .._targets import Classes, Discrete, Labels
+from .._validation import draw_seed, n_rows
 from ..feature_extraction import BiasedFeatureExtractor
 from ._defaults import LOGISTIC_CODE, behind_tfidf, logistic_regression
 
@@ -22,6 +23,8 @@ _MOST_DENSE_FEATURES, _MOST_DENSE_NUMBERS = 2_000, 100_000_000
 
 class BiasClassifier(Classifier, metaclass=ABCMeta):
     """A classifier that is defined by its probabilities."""
+
+    _kinds: ClassVar[tuple[type[Discrete], ...]] = (Classes, Labels)
 
     @abstractmethod
     def _check_before_fit(self, train: Rows, validation: Rows | None = None) -> None:
@@ -43,15 +46,14 @@ class BiasClassifier(Classifier, metaclass=ABCMeta):
         ----------
         X : list, array or frame
             The whole rows, of which the model takes its part.
-        y : array-like of shape (n_samples,)
-            The labels.
+        y : array-like of shape (n_samples,) or (n_samples, n_labels)
+            The classes, or a 0/1 matrix of labels.
         sample_weight : array-like of shape (n_samples,), optional
             Goes to the classifier, or to the last step of a Pipeline.
         """
-        train = Rows.checked(X, y, sample_weight)
-        self.classes_ = check_classes(train.y)
+        train = self._training_rows(X, y, sample_weight)
         self._check_before_fit(train)
-        self._frequencies = train.frequencies(self.classes_)
+        self._frequencies = train.frequencies()
         self._fit(train, draw_seed(getattr(self, "random_state", None)))
         return self
 
@@ -64,12 +66,13 @@ class BiasClassifier(Classifier, metaclass=ABCMeta):
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """Return the log-probability of each class, which is always finite."""
-        return np.log(self.predict_proba(X))
+        with np.errstate(divide="ignore"):  # past a row's last option
+            return np.log(self.predict_proba(X))
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the most probable label of each row."""
-        best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
+        proba = self.predict_proba(X)
+        return self._target.decide(proba)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -113,7 +116,7 @@ class ExtractorClassifier(BiasClassifier):
 
     def _predict_proba(self, X: Any) -> np.ndarray:
         features = self._usable(self.extractor_.transform(X))
-        return predict_aligned(self.estimator_, features, self.classes_, self._frequencies)
+        return predict_aligned(self.estimator_, features, self._target, self._frequencies)
 
     @property
     def n_features_in_(self) -> int:

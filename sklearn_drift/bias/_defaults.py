@@ -18,12 +18,15 @@ def logistic_regression() -> LogisticRegression:
     return LogisticRegression(solver="newton-cg")
 
 
-def behind_tfidf(classifier: Any) -> Pipeline:
-    tfidf = TfidfVectorizer(
+def tfidf() -> TfidfVectorizer:
+    return TfidfVectorizer(
         token_pattern=f"{token_pattern(by_letter=True).pattern}|{_BLANK_TEXT}",
         strip_accents=straighten_apostrophes,
         ngram_range=(1, 2),
         # The solver keeps some 25 copies of the coefficients.
         max_features=200_000,
     )
-    return Pipeline([("tfidf", tfidf), ("classifier", classifier)])
+
+
+def behind_tfidf(classifier: Any) -> Pipeline:
+    return Pipeline([("tfidf", tfidf()), ("classifier", classifier)])

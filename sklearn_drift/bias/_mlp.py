@@ -12,9 +12,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import gen_batches
 
-from .._inner import PROBABILITY_FLOOR
 from .._rows import Rows
-from .._validation import encode_labels
+from .._targets import PROBABILITY_FLOOR
 
 MLP_CODE = "make_pipeline(StandardScaler(), MLPClassifier(200, early_stopping=True))"
 
@@ -32,7 +31,7 @@ def fit_mlp(rows: Rows, seed: int | None) -> Pipeline:
     The features can fill most of the memory, so they are scaled and shuffled in place.
     """
     generator = np.random.RandomState(seed)
-    classes = np.unique(rows.y)
+    classes = rows.target.classes if rows.y.ndim == 1 else np.arange(rows.y.shape[1])
     weight = rows.weight_or_ones() / rows.weight_or_ones().mean()
     scaler = StandardScaler().set_output(transform="default")
     X, blocks = np.require(rows.X, requirements="W"), list(gen_batches(len(weight), ROWS_AT_ONCE))
@@ -48,13 +47,13 @@ def fit_mlp(rows: Rows, seed: int | None) -> Pipeline:
         X[: len(order), columns] = X[order, columns]
     n_held_out = max(len(order) // 10, min(len(order) // 4, 500))
     held_out, train = (
-        Rows(X[part], rows.y[order[part]], weight[order[part]])
+        Rows(X[part], rows.y[order[part]], rows.target, weight[order[part]])
         for part in (slice(n_held_out), slice(n_held_out, len(order)))
     )
 
     mlp = MLPClassifier((200,), alpha=_ALPHA, random_state=generator)
-    _run_epoch(mlp, Rows(train.X[:1], train.y[:1]), classes)  # only to make the layers
-    _start_at(mlp, rows.frequencies(classes))
+    _run_epoch(mlp, Rows(train.X[:1], train.y[:1], rows.target), classes)  # only to make the layers
+    _start_at(mlp, rows)
     # Small data gets small batches, so that an epoch still takes several steps.
     mlp.set_params(batch_size=min(max(len(train.y) // 20, 16), 200, len(train.y)))
 
@@ -81,14 +80,13 @@ def _run_epoch(mlp: MLPClassifier, rows: Rows, classes: np.ndarray) -> None:
         raise KeyboardInterrupt
 
 
-def _start_at(mlp: MLPClassifier, frequencies: np.ndarray) -> None:
+def _start_at(mlp: MLPClassifier, rows: Rows) -> None:
     """Make the net predict the class frequencies, which training then has to beat."""
-    logits = np.log(np.maximum(frequencies, PROBABILITY_FLOOR))
+    logits = rows.target.link(np.maximum(rows.frequencies(), PROBABILITY_FLOOR))
     mlp.coefs_[-1][:] = 0
-    mlp.intercepts_[-1][:] = logits[1] - logits[0] if len(logits) == 2 else logits
+    mlp.intercepts_[-1][:] = logits[1] - logits[0] if mlp.n_outputs_ == 1 else logits
 
 
 def _total_loss(mlp: MLPClassifier, rows: Rows) -> float:
-    gold = np.arange(len(rows.y)), encode_labels(rows.y, mlp.classes_)
-    proba = np.maximum(mlp.predict_proba(rows.X)[gold], PROBABILITY_FLOOR)
-    return -np.log(proba) @ rows.weight_or_ones()
+    proba = np.maximum(mlp.predict_proba(rows.X).astype(float), PROBABILITY_FLOOR)
+    return rows.target.losses(rows.target.link(proba), rows.y) @ rows.weight_or_ones()

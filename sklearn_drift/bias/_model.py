@@ -7,6 +7,7 @@ from sklearn.utils import Tags
 from .._rows import Rows
 from ..feature_extraction import BiasedFeatureExtractor
 from ._base import BiasClassifier, ExtractorClassifier, input_tags
+from ._choice import OptionStyle
 from ._hypothesis import HypothesisOnly
 
 
@@ -80,4 +81,4 @@ def as_bias_model(bias: Any) -> Any:
 def sees_only_a_shortcut(model: Any) -> bool:
     if isinstance(model, BiasModel):  # whose extractor may be any transformer
         return isinstance(model.extractor, BiasedFeatureExtractor)
-    return isinstance(model, BiasClassifier)
+    return isinstance(model, BiasClassifier | OptionStyle)

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import softmax
 from sklearn.base import MetaEstimatorMixin
 from sklearn.utils import Bunch, Tags
 
-from .._inner import floor, predict_aligned
+from .._inner import predict_aligned
 from .._rows import Rows
+from .._targets import Classes, Labels, Options
+from .._validation import n_rows
 from ._base import BiasClassifier, check_inner, fit_clone, input_tags
 from ._model import as_bias_model
 
@@ -44,6 +45,8 @@ class BiasProduct(MetaEstimatorMixin, BiasClassifier):
     >>> bias.predict([("The car is hot.", "Clearly the car is hot.")])
     array(['entailment'], dtype=object)
     """
+
+    _kinds = (Classes, Labels, Options)
 
     def __init__(self, biases: Sequence[tuple[str, Any]]) -> None:
         self.biases = biases
@@ -94,15 +97,15 @@ class BiasProduct(MetaEstimatorMixin, BiasClassifier):
             self.named_biases_[name] = fit_clone(as_bias_model(bias), train, seed)
 
     def _predict_proba(self, X: Any) -> np.ndarray:
-        prior = self._frequencies
-        present = prior > 0
-        logits = np.log(prior[present])
+        target = self._target.on(X)
+        baseline = target.baseline(self._frequencies, n_rows(X))
+        raw = target.link(baseline)
         for bias in self.named_biases_.values():
-            proba = predict_aligned(bias, X, self.classes_, prior)
-            logits = logits + np.log(proba[:, present] / prior[present])
-        product = np.zeros((len(logits), len(prior)))
-        product[:, present] = softmax(logits, axis=1)
-        return floor(product)
+            proba = predict_aligned(bias, X, target, self._frequencies)
+            raw = raw + target.offsets(proba) - target.offsets(baseline)
+        if self._kind == Classes.name:
+            raw[:, self._frequencies == 0] = -np.inf
+        return target.floor(target.inverse(raw))
 
     @property
     def n_features_in_(self) -> int:

@@ -8,6 +8,7 @@ from sklearn.utils import Tags
 
 from .._inner import predict_aligned
 from .._rows import Rows
+from .._targets import Classes, Labels, Options
 from .._validation import check_count
 from ._base import BiasClassifier, check_inner, fit_clone, input_tags
 
@@ -45,6 +46,8 @@ class WeakLearner(MetaEstimatorMixin, BiasClassifier):
     array([0, 0, 1, 1, 2, 2])
     """
 
+    _kinds = (Classes, Labels, Options)
+
     def __init__(self, estimator: Any, *, n_samples: int = 2000, random_state: Any = None) -> None:
         self.estimator = estimator
         self.n_samples = n_samples
@@ -52,7 +55,7 @@ class WeakLearner(MetaEstimatorMixin, BiasClassifier):
 
     def _check_before_fit(self, train: Rows, validation: Rows | None = None) -> None:
         check_count(self.n_samples, "n_samples")
-        n_classes = len(np.unique(train.y))
+        n_classes = len(np.unique(train.target.strata(train.y)))
         if self.n_samples < n_classes:
             raise ValueError(
                 f"n_samples={self.n_samples} cannot hold a row of each of the {n_classes} classes."
@@ -61,14 +64,16 @@ class WeakLearner(MetaEstimatorMixin, BiasClassifier):
 
     def _fit(self, train: Rows, seed: int | None) -> None:
         usable = np.flatnonzero(train.weight_or_ones())
-        self.sample_indices_ = usable[_draw(train.y[usable], self.n_samples, seed)]
+        self.sample_indices_ = usable[
+            _draw(train.target.strata(train.y)[usable], self.n_samples, seed)
+        ]
         sample = train.take(self.sample_indices_)
-        self._trained_on = np.unique(sample.y)
+        self._trained_on = np.unique(sample.y) if self._kind == Classes.name else None
         self.estimator_ = fit_clone(self.estimator, sample, seed)
 
     def _predict_proba(self, X: Any) -> np.ndarray:
-        classes, frequencies = self.classes_, self._frequencies
-        return predict_aligned(self.estimator_, X, classes, frequencies, self._trained_on)
+        target, frequencies = self._target.on(X), self._frequencies
+        return predict_aligned(self.estimator_, X, target, frequencies, self._trained_on)
 
     @property
     def n_features_in_(self) -> int:

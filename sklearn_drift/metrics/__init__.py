@@ -3,6 +3,7 @@
 from ._groups import slice_report, worst_group_accuracy
 from ._hans import collapse_to_entailment, hans_report
 from ._scorer import DebiasedScorer, make_debiased_scorer
+from ._scorer import kind_for as kind_for
 from ._scorer import weights_and_scoring as weights_and_scoring
 from ._scorer import with_x_bias as with_x_bias
 from ._weights import debiasing_weights

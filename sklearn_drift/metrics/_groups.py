@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import norm
 
-from .._scores import check_groups, check_predictions
+from .._bias_step import check_groups, check_predictions
 
 
 def worst_group_accuracy(y_true: Any, y_pred: Any, groups: Any) -> float:

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import precision_recall_fscore_support
 
-from .._inner import check_probabilities
-from .._scores import check_column_labels, check_groups, check_label_types, distinct, unmatched
+from .._bias_step import check_column_labels, check_groups, check_label_types, distinct, unmatched
+from .._targets import Classes
 
 _NON_ENTAILMENT = {"non-entailment", "non_entailment", "not_entailment", "neutral", "contradiction"}
 
@@ -97,7 +97,7 @@ def collapse_to_entailment(
             "entailment with entailment=."
         )
     column = classes.tolist().index(entailment)
-    proba = check_probabilities(proba, classes, "proba")
+    proba = Classes(classes).check_proba(proba, "proba")
     entailed = proba.argmax(axis=1) == column if method == "argmax" else proba[:, column] > 0.5
     return np.where(entailed, "entailment", "non-entailment").astype(object)
 

@@ -16,34 +16,29 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 
 from .._base import PublicPickleMixin
-from .._identity import identity
-from .._inner import Adapter, floor
-from .._rows import Rows
-from .._scores import (
+from .._bias_step import (
     NOTHING_EXPLAINED,
     BiasOffsets,
     bias_input,
     check_bias,
-    check_target,
     distinct,
-    held_out_proba,
-    is_continuous,
     is_precomputed,
     log_losses,
-    quantile_bins,
     saw_x_bias,
     useful_strength,
 )
+from .._identity import identity
+from .._inner import Adapter
+from .._rows import Rows
+from .._targets import Classes, Labels, Number, Target, is_continuous, kind_of
 from .._validation import (
     check_count,
-    check_labels,
     check_max_weight,
-    check_weights,
     draw_seed,
-    n_rows,
     warn_of_unknown_labels,
 )
 from ..exceptions import BiasModelWarning
+from ._by_label import ByLabel
 from ._weights import weigh_rows
 
 _ROUTE_X_BIAS = (
@@ -81,6 +76,7 @@ def make_debiased_scorer(
         With ``"precomputed"``, ``X_bias`` holds the probabilities.
     scoring : str or callable, default="accuracy"
         Any one scorer that takes ``sample_weight``. For a regressor, the default stands for "r2".
+        With several labels a row, each label is scored under its own weights; see :doc:`/labels`.
     cv : int, splitter or None, default=5
         The folds of the bias model, within the rows being scored. None scores in sample. A
         splitter that needs groups is refused.
@@ -190,18 +186,16 @@ class DebiasedScorer(PublicPickleMixin):
             What the scorer's bias model sees in place of ``X``. An estimator that was fitted with
             ``X_bias`` gets it too.
         """
-        regresses = hasattr(estimator, "__sklearn_tags__") and is_regressor(estimator)
-        y = (check_target if regresses else check_labels)(y_true, n_rows(X), "y_true")
+        rows = Rows.checked(X, y_true, sample_weight, kind_for(estimator, y_true), "y_true")
         if X_bias is None and saw_x_bias(estimator) and not is_precomputed(self._bias):
             message = "The estimator was fitted with X_bias but the scorer got none, so its bias "
             warnings.warn(f"{message}model sees X.{_ROUTE_X_BIAS}", stacklevel=2)
-        classes = None if regresses else getattr(estimator, "classes_", y)
-        if classes is not None:
-            warn_of_unknown_labels(y, classes)
-        rows = Rows(X, y, check_weights(sample_weight, len(y)))
+        classes = getattr(estimator, "classes_", rows.y)
+        if type(rows.target) is Classes:
+            warn_of_unknown_labels(rows.y, classes)
         weights, scoring = weights_and_scoring(self, rows, X_bias, classes)
         scorer = check_scoring(scoring=scoring)
-        return float(scorer(with_x_bias(estimator, X_bias), X, y, sample_weight=weights))
+        return float(scorer(with_x_bias(estimator, X_bias), X, rows.y, sample_weight=weights))
 
     def get_metadata_routing(self) -> MetadataRequest:
         """Return the request for ``sample_weight`` and ``X_bias``."""
@@ -214,24 +208,46 @@ class DebiasedScorer(PublicPickleMixin):
         # With routing off, scikit-learn calls this on each scorer of a multi-metric search.
         return True
 
-    def _bias_proba(self, rows: Rows, known: Any) -> tuple[np.ndarray, np.ndarray]:
-        """The probabilities and their labels, of which the rows may lack a rare one."""
+    def _bias_proba(self, rows: Rows) -> np.ndarray:
         step = BiasOffsets(self._bias, cv=self._cv, random_state=self._seed)
-        classes = np.unique(rows.y)
-        known = known if is_precomputed(self._bias) else getattr(self._bias, "classes_", classes)
-        if set(distinct(classes)) <= set(distinct(np.asarray(known))):
-            classes = np.unique(known)
-        if is_precomputed(self._bias) or not Adapter.of(self._bias).trains:
-            return held_out_proba(step, rows, classes), classes
+        if not self._trains_bias():
+            return step._held_out(rows)
         model = identity(self._bias)  # which changes with the files and the code that it uses
         key = self._identity, model, joblib.hash(rows, coerce_mmap=True)
         kept = _cache_entry(*key) if model else []
         if not kept:
-            kept.append(held_out_proba(step, rows, classes))
-        return kept[0], classes
+            kept.append(step._held_out(rows))
+        return kept[0]
+
+    def _trains_bias(self) -> bool:
+        return not is_precomputed(self._bias) and Adapter.of(self._bias).trains
+
+    def _as_discrete(self, rows: Rows, known: Any) -> Rows:
+        """Rows whose target has the bias model's columns, of which the rows may lack a rare one."""
+        if isinstance(rows.target, Number):
+            if self._trains_bias():
+                return rows.binned(self._n_bins)[0]
+            if is_continuous(rows.y):
+                raise ValueError(
+                    "For a continuous target the scorer cuts its own bins, which a frozen or "
+                    "precomputed bias model cannot know. Give it an unfitted one."
+                )
+            known = np.unique(rows.y)
+            rows = replace(rows, target=Classes(known))
+        if not is_precomputed(self._bias):
+            known = getattr(self._bias, "classes_", [])
+        if type(rows.target) is Classes and set(distinct(rows.y)) <= set(np.ravel(known).tolist()):
+            return replace(rows, target=Classes(np.unique(known)))
+        return rows
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._bias!r}, scoring={self._scoring!r})"
+
+
+def kind_for(model: Any, y: Any) -> type[Target]:
+    """The kind of target that any estimator predicts."""
+    regresses = hasattr(model, "__sklearn_tags__") and is_regressor(model)
+    return Number if regresses else kind_of(y, model)
 
 
 def weights_and_scoring(
@@ -239,27 +255,22 @@ def weights_and_scoring(
 ) -> tuple[np.ndarray, Any]:
     """The weights that a scorer gives these rows, and the plain scoring that takes them.
 
-    ``classes`` is None for a continuous target.
+    ``classes`` are the scored model's. With several labels a row, each has a column of weights.
     """
+    scoring = rows.target.default_scoring if scorer._scoring == "accuracy" else scorer._scoring
+    if isinstance(rows.target, Labels):
+        scoring = ByLabel(scoring, rows.target.classes)
     rows = replace(rows, X=bias_input(scorer._bias, rows.X, X_bias, _ROUTE_X_BIAS))
-    scoring = scorer._scoring
-    if classes is None:
-        scoring = "r2" if scoring == "accuracy" else scoring
-        if not is_precomputed(scorer._bias) and Adapter.of(scorer._bias).trains:
-            rows = replace(rows, y=quantile_bins(rows.y, scorer._n_bins, rows.weight)[0])
-        elif is_continuous(rows.y):
-            raise ValueError(
-                "For a continuous target the scorer cuts its own bins, which a frozen or "
-                "precomputed bias model cannot know. Give it an unfitted one."
-            )
-        classes = np.unique(rows.y)
-    proba, classes = scorer._bias_proba(rows, classes)
-    loss, baseline = log_losses(rows, proba, classes)
-    if loss >= NOTHING_EXPLAINED * baseline:
+    rows = scorer._as_discrete(rows, classes)
+    weights, explains = [], False
+    for part, proba in rows.parts(scorer._bias_proba(rows)):
+        loss, baseline = log_losses(part, proba)
+        explains |= loss < NOTHING_EXPLAINED * baseline
+        proba = proba if useful_strength(part, proba) == 1 else part.baseline()
+        weights.append(weigh_rows(part, proba, scorer._keep_prior, scorer._max_weight))
+    if not explains:
         warnings.warn(_NOT_DEBIASED, BiasModelWarning, stacklevel=3)
-    if useful_strength(rows, proba, classes) < 1:
-        proba = floor(np.tile(rows.frequencies(classes), (len(proba), 1)))
-    return weigh_rows(rows, proba, classes, scorer._keep_prior, scorer._max_weight), scoring
+    return np.column_stack(weights) if rows.y.ndim == 2 else weights[0], scoring
 
 
 def with_x_bias(estimator: Any, X_bias: Any) -> Any:

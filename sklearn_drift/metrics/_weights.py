@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from .._bias_step import check_bias_proba, inverse_ratios
 from .._rows import Rows
-from .._scores import check_bias_proba, inverse_ratios
 from .._validation import check_max_weight
 
 
@@ -48,13 +48,10 @@ def debiasing_weights(
     array([0.625, 2.5  ])
     """
     check_max_weight(max_weight)
-    y, proba, labels = check_bias_proba(y, bias_proba, labels)
-    return weigh_rows(Rows(None, y), proba, labels, keep_prior, max_weight)
+    rows, proba = check_bias_proba(y, bias_proba, labels)
+    return weigh_rows(rows, proba, keep_prior, max_weight)
 
 
-def weigh_rows(
-    rows: Rows, proba: np.ndarray, classes: np.ndarray, keep_prior: bool, max_weight: float
-) -> np.ndarray:
+def weigh_rows(rows: Rows, proba: np.ndarray, keep_prior: bool, max_weight: float) -> np.ndarray:
     """The debiasing weights, times the rows' own."""
-    ratio = inverse_ratios(rows, proba, classes, keep_prior)
-    return rows.weight_or_ones() * np.minimum(ratio, max_weight)
+    return rows.weight_or_ones() * np.minimum(inverse_ratios(rows, proba, keep_prior), max_weight)

@@ -22,7 +22,7 @@ from skorch.helper import SliceDict
 from torch import nn
 from xgboost import XGBClassifier
 
-from benchmarks.site_table import MAINS, make_classifier, make_main, make_site_table
+from benchmarks.common.site_table import MAINS, make_classifier, make_main, make_site_table
 from sklearn_drift import (
     ColumnsOnly,
     OffsetLogisticRegression,

@@ -16,7 +16,7 @@ from sklearn.svm import SVC
 from xgboost import XGBClassifier
 
 import sklearn_drift as sd
-from benchmarks.site_table import make_main, make_site_table
+from benchmarks.common.site_table import make_main, make_site_table
 from sklearn_drift import ColumnsOnly, SubtractBiasClassifier
 from sklearn_drift.exceptions import BiasModelWarning
 from sklearn_drift.inspection import BiasDisplay, TradeoffDisplay

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks import demo, hans, real
+from benchmarks import demo
 from benchmarks.__main__ import NAMES, main
-from benchmarks.real_tasks import AtFalsePositiveRate
-from benchmarks.runs import Study, percent_table, saved_runs
-from benchmarks.threshold import MovedThreshold
+from benchmarks.common.runs import Study, percent_table, saved_runs
+from benchmarks.common.threshold import MovedThreshold
+from benchmarks.experiments import hans, real
+from benchmarks.experiments.real_tasks import AtFalsePositiveRate
 from sklearn_drift.datasets import make_biased_nli
 from tests.toys import VECTORS
 
@@ -29,12 +30,12 @@ def not_finite(figures):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_smoke_saves_every_run_and_a_rerun_skips_them(name, tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr("sklearn_drift.inspection._intervals.N_RESAMPLES", 6)
+    monkeypatch.setattr("sklearn_drift.inspection.comparing._intervals.N_RESAMPLES", 20)
     arguments = [name, "--preset", "smoke", "--output", str(tmp_path)]
     main(arguments)
     folder = tmp_path / name / "smoke"
     saved = {path: path.read_text() for path in folder.glob("runs/*.json")}
-    plan = import_module(f"benchmarks.{name}").plan(Study("smoke", None, folder))
+    plan = import_module(f"benchmarks.experiments.{name}").plan(Study("smoke", None, folder))
     assert len(saved) == len(plan) == capsys.readouterr().out.count("running")
     for record in map(json.loads, saved.values()):
         assert record["cell"] in plan
@@ -54,7 +55,9 @@ def test_smoke_saves_every_run_and_a_rerun_skips_them(name, tmp_path, capsys, mo
 
 @pytest.mark.parametrize("value", [np.nan, np.float32("nan"), np.inf, None])
 def test_smoke_fails_on_a_figure_that_is_no_number(value, tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr("benchmarks.precision.run", lambda study, **cell: {"a": 0.5, "b": value})
+    monkeypatch.setattr(
+        "benchmarks.experiments.precision.run", lambda study, **cell: {"a": 0.5, "b": value}
+    )
     monkeypatch.setattr("benchmarks.__main__.report", lambda *given: "")
     with pytest.raises(AssertionError, match=r"\['b'\]"):
         test_smoke_saves_every_run_and_a_rerun_skips_them(
@@ -86,7 +89,7 @@ def test_runs_that_were_saved_in_format_1_still_make_their_tables(name, figure, 
 def test_the_committed_runs_are_the_whole_cpu_grid(name):
     folder = RESULTS / name / "cpu"
     saved = [json.loads(path.read_text())["cell"] for path in folder.glob("runs/*.json")]
-    plan = import_module(f"benchmarks.{name}").plan(Study("cpu", None, folder))
+    plan = import_module(f"benchmarks.experiments.{name}").plan(Study("cpu", None, folder))
     assert sorted(map(str, saved)) == sorted(map(str, plan))
 
 

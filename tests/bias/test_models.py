@@ -28,6 +28,7 @@ from sklearn_drift import (
     WordOverlap,
 )
 from sklearn_drift._rows import Rows
+from sklearn_drift._targets import Classes
 from sklearn_drift.datasets import make_biased_nli
 
 X, y = make_biased_nli(150, random_state=0)
@@ -152,4 +153,4 @@ def test_a_classifier_of_dense_arrays_gets_one():
 )
 def test_bad_settings_are_known_without_seeing_a_row(model, message):
     with pytest.raises((ValueError, FileNotFoundError), match=message):
-        model._check_before_fit(Rows(None, y, np.ones(len(y))), None)
+        model._check_before_fit(Rows(None, y, Classes(np.unique(y)), np.ones(len(y))), None)

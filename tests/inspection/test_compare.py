@@ -20,7 +20,7 @@ from xgboost import XGBClassifier
 
 import sklearn_drift as sd
 from sklearn_drift.inspection import compare_models
-from sklearn_drift.inspection._intervals import half_width, resampled
+from sklearn_drift.inspection.comparing._intervals import half_width, resampled
 from sklearn_drift.metrics import make_debiased_scorer
 from tests.toys import Log, shortcut_data
 
@@ -49,7 +49,7 @@ class Logging(LogisticRegression):
 @pytest.fixture
 def few_resamples(monkeypatch):
     """For a test that does not judge the interval, with a scorer that is slow to resample."""
-    monkeypatch.setattr("sklearn_drift.inspection._intervals.N_RESAMPLES", 10)
+    monkeypatch.setattr("sklearn_drift.inspection.comparing._intervals.N_RESAMPLES", 10)
 
 
 @pytest.fixture

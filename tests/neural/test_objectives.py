@@ -53,6 +53,7 @@ def test_each_steps_gradient_is_the_closed_form(bert, pairs, params, strengths):
         assert loss == pytest.approx(-log_proba[gold].mean(), abs=1e-5)
 
 
+@pytest.mark.filterwarnings("ignore:Training starts afresh")
 def test_an_annealed_fit_resumes_exactly_and_is_no_other_schedules(bert, pairs, tmp_path):
     bert.set_params(max_epochs=3, checkpoint_dir=tmp_path, checkpoint_every=2, callbacks=[Steps()])
     clf = ResidualFitClassifier(main=bert, final_strength=0.2, plain_weight=0.1)

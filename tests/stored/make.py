@@ -33,6 +33,8 @@ def make_data():
         "pairs": [pairs.to_numpy().tolist(), labels.tolist()],
         "numbers": [numbers.round(2).tolist(), classes.tolist()],
         "regression": [numbers.round(2).tolist(), numbers.sum(axis=1).round(2).tolist()],
+        "labels": [numbers.round(2).tolist(), (numbers[:, :3] > 0.5).astype(int).tolist()],
+        "choices": [[{"options": pair} for pair in pairs.to_numpy().tolist()], [0, 0, 1] * 16],
     }
 
 
@@ -65,7 +67,10 @@ def fit_all(data, bert_folder):
         "weak": sd.WeakLearner(small, n_samples=30, random_state=0),
     }
     regression = {"regressor": sd.ReweightRegressor(columns, Ridge(), n_bins=3)}
+    on_labels = {"labels": sd.ResidualFitClassifier(columns, logistic, bias_weight=0.5)}
+    on_choices = {"choices": sd.SubtractBiasClassifier(sd.OptionStyle(), sd.LinearChoice())}
     by_kind = {"pairs": on_pairs, "numbers": on_numbers, "regression": regression}
+    by_kind |= {"labels": on_labels, "choices": on_choices}
     with warnings.catch_warnings(action="ignore", category=BiasModelWarning):
         fitted = {
             name: (kind, model.fit(*data[kind]))

@@ -17,9 +17,6 @@ from ..._base import Classifier, all_or_nothing, stand_in
 from ..._rows import Rows
 from ..._text import as_form, as_texts
 from ..._validation import (
-    check_classes,
-    check_offset,
-    check_validation_labels,
     check_weights,
 )
 from ._callbacks import picklable
@@ -68,14 +65,14 @@ class NeuralClassifier(NeuralSettings, Classifier):
             Rows to score after each epoch. ``valid_loss`` in ``history_`` includes the offset and
             the weights, and ``valid_acc`` does not.
         """
-        train, validation = Rows.checked(X, y, sample_weight), None
-        self.classes_ = classes = check_classes(train.y)
-        train = replace(train, offset=check_offset(offset, len(train.y), classes))
+        train, validation = self._training_rows(X, y, sample_weight), None
+        train = replace(train, offset=train.target.check_offset(offset, len(train.y)))
         if any(given is not None for given in (X_val, y_val, offset_val, sample_weight_val)):
-            y_val = check_validation_labels(X_val, y_val)
-            weight = check_weights(sample_weight_val, len(y_val), "sample_weight_val")
-            offset_val = check_offset(offset_val, len(y_val), classes, "offset_val")
-            validation = Rows(X_val, y_val, weight, offset_val)
+            validation = train.validation(X_val, y_val)
+            weight = check_weights(sample_weight_val, len(validation.y), "sample_weight_val")
+            offset = validation.target.check_offset(offset_val, len(validation.y), "offset_val")
+            validation = replace(validation, weight=weight, offset=offset)
+        classes = self.classes_
         self._check_settings(classes, validation is not None)
         objective, handed = self._handed
         parts = list(map(_with_columns_of, handed, self._read_all(train, validation)))
@@ -118,7 +115,7 @@ class NeuralClassifier(NeuralSettings, Classifier):
             return self.net_.outputs(examples, self.batch_size, self.predict_precision, hidden)
 
     def _check_before_fit(self, train: Rows, validation: Rows | None) -> None:
-        classes = np.unique(train.y)
+        classes = train.target.classes
         self._check_settings(classes, validation is not None)
         if train.X is not None:
             self._read_all(train, validation)

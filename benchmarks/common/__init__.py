@@ -1,0 +1,1 @@
+"""What several experiments share: data, models, and the saving of runs."""

@@ -1,0 +1,85 @@
+"""Checks of gold and predicted labels, which would otherwise score 0 or 1 in silence."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_hashable
+from sklearn.utils.multiclass import check_classification_targets
+
+from .._rows import Rows
+from .._targets import Classes
+from .._validation import as_labels, check_labels, check_same_length, n_rows, warn_of_unknown_labels
+
+
+def check_gold(y: Any, name: str) -> np.ndarray:
+    if n_rows(y, name) == 0:
+        raise ValueError(f"There is nothing to score: {name} has 0 samples.")
+    return check_labels(y, n_rows(y), name)
+
+
+def check_predictions(y_true: Any, y_pred: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Return both as arrays, and say so if they are not labelled alike."""
+    y_true, y_pred = check_label_types(y_true, y_pred)
+    gold, predicted = set(distinct(y_true)), set(distinct(y_pred))
+    if len(gold) > 1 and gold.isdisjoint(predicted):
+        raise unmatched(y_true, y_pred)
+    if predicted - gold and len(gold) > 1:  # else the model may just never choose some class
+        warn_of_unknown_labels(y_true, distinct(y_pred))
+    return y_true, y_pred
+
+
+def check_label_types(y_true: Any, y_pred: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Return both as arrays, if both hold names or both hold numbers."""
+    y_true = check_gold(y_true, "y_true")
+    y_pred = as_labels(y_pred, len(y_true), "y_pred", "y_true")
+    check_classification_targets(y_pred)
+    if isinstance(y_true[0], str) != isinstance(y_pred[0], str):
+        raise unmatched(y_true, y_pred)
+    return y_true, y_pred
+
+
+def unmatched(y_true: np.ndarray, y_pred: np.ndarray) -> ValueError:
+    return ValueError(
+        f"The labels of y_pred, {distinct(y_pred)}, cannot be matched to those of y_true, "
+        f"{distinct(y_true)}. Map one to the other first."
+    )
+
+
+def distinct(labels: np.ndarray) -> list[Any]:
+    return sorted(set(labels.tolist()))
+
+
+def check_groups(groups: Any, n_samples: int, name: str, of: str = "y_true") -> np.ndarray:
+    check_same_length(n_samples, groups, name, of)
+    groups = np.asarray(groups, dtype=object)
+    if groups.shape[1:] not in [(), (1,)]:
+        raise ValueError(f"{name} must hold one value a row, but has shape {groups.shape}.")
+    groups = groups.ravel()
+    if not all(map(is_hashable, groups)):
+        raise ValueError(f"{name} must hold one value a row, such as a name, and not a list.")
+    if (missing := pd.isna(groups)).any():
+        raise ValueError(f"Row {missing.argmax()} of {name} is missing. Drop it, or name it.")
+    return groups
+
+
+def check_column_labels(labels: Any, name: str) -> np.ndarray:
+    labels = as_labels(labels, n_rows(labels), name, "X")
+    if len(distinct(labels)) != len(labels):
+        raise ValueError(f"{name} must name each column once, but is {labels.tolist()}.")
+    return labels
+
+
+def check_bias_proba(y: Any, bias_proba: Any, labels: Any) -> tuple[Rows, np.ndarray]:
+    """Return rows whose target has a class for each column, and the floored probabilities."""
+    y = check_gold(y, "y")
+    check_same_length(len(y), bias_proba, "bias_proba", "y")
+    if labels is None:
+        labels = np.unique(y)
+        if np.ndim(bias_proba) == 2 and np.shape(bias_proba)[1] > len(labels):
+            raise ValueError(
+                f"bias_proba has {np.shape(bias_proba)[1]} columns, but y has only the labels "
+                f"{labels.tolist()}. Name the columns with labels=, such as bias.classes_."
+            )
+    target = Classes(check_column_labels(labels, "labels"))
+    return Rows(None, y, target), target.check_proba(bias_proba, "bias_proba")

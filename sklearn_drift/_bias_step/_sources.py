@@ -1,0 +1,30 @@
+"""What the ``bias`` argument stands for: a model to fit, a frozen one, or probabilities."""
+
+from typing import Any
+
+from .._validation import check_same_length, n_rows
+from ..bias import as_bias_model
+
+
+def is_precomputed(bias: Any) -> bool:
+    return isinstance(bias, str) and bias == "precomputed"
+
+
+def check_bias(bias: Any) -> Any:
+    """Return "precomputed", or a classifier."""
+    return bias if is_precomputed(bias) else as_bias_model(bias)
+
+
+def bias_input(bias: Any, X: Any, X_bias: Any, hint: str = "") -> Any:
+    """Return what the bias model is to see."""
+    if X_bias is not None:
+        check_same_length(n_rows(X), X_bias, "X_bias")
+        return X_bias
+    if is_precomputed(bias):
+        raise ValueError(f'With bias="precomputed", pass the probabilities as X_bias.{hint}')
+    return X
+
+
+def saw_x_bias(estimator: Any) -> bool:
+    """Whether this is an algorithm that was fitted with ``X_bias``."""
+    return hasattr(estimator, "offsets_") and getattr(estimator.offsets_, "_saw_x_bias", False)

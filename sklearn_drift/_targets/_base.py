@@ -1,0 +1,148 @@
+"""The interface of a kind of target, after scikit-learn's links and losses."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+# Low enough that a row which the bias model is sure of gives no gradient, even to Adam.
+PROBABILITY_FLOOR = 1e-12
+
+
+class Target(ABC):
+    """A kind of ``y``. It is never pickled: an estimator keeps ``name`` and its ``classes_``."""
+
+    name: ClassVar[str]
+    default_scoring: ClassVar[str] = "accuracy"
+
+    @classmethod
+    @abstractmethod
+    def read(cls, X: Any, y: Any, name: str = "y", of: str = "X") -> tuple[Self, np.ndarray]:
+        """Return the target of these rows, and their checked ``y``."""
+
+    def check(self, X: Any, y: Any, name: str = "y", of: str = "X") -> tuple[Self, np.ndarray]:
+        """As ``read``, for further rows of a target that is known."""
+        return self, self.read(X, y, name, of)[1]
+
+    def on(self, X: Any) -> Self:
+        """The target of new rows that have no ``y``."""
+        return self
+
+    def take(self, positions: np.ndarray) -> Self:
+        """The target of some of the rows."""
+        return self
+
+    def as_given(self, y: np.ndarray) -> Any:
+        """``y`` in a form from which one of our estimators reads this same target."""
+        return y
+
+
+@dataclass(frozen=True, eq=False)
+class Discrete(Target):
+    """A target that is predicted by probabilities, with a column for each of ``classes``.
+
+    Raw scores are what offsets are added to: log-probabilities, or log-odds.
+    """
+
+    classes: np.ndarray
+    noun: ClassVar[str]  # what one column stands for
+    description: ClassVar[str]  # for the error of an estimator that cannot take this kind
+    taken_by: ClassVar[str]
+
+    @abstractmethod
+    def check_trainable(self, y: np.ndarray) -> None:
+        """Refuse rows from which nothing can be learned."""
+
+    @abstractmethod
+    def encode(self, y: np.ndarray, name: str = "y") -> np.ndarray:
+        """Each row's column; for several labels a row, the 0/1 matrix."""
+
+    @abstractmethod
+    def indicator(self, y: np.ndarray) -> np.ndarray:
+        """The probabilities of a model that is always right."""
+
+    @abstractmethod
+    def floor(self, proba: np.ndarray) -> np.ndarray:
+        """Keep probabilities far enough from 0 that their raw scores are finite."""
+
+    @abstractmethod
+    def link(self, proba: np.ndarray) -> np.ndarray:
+        """Probabilities to raw scores."""
+
+    @abstractmethod
+    def inverse(self, raw: np.ndarray) -> np.ndarray:
+        """Raw scores to probabilities."""
+
+    @abstractmethod
+    def decide(self, proba: np.ndarray) -> np.ndarray:
+        """Probabilities to predictions, in the form of ``y``."""
+
+    @abstractmethod
+    def losses(self, raw: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """Each row's log loss."""
+
+    @abstractmethod
+    def strata(self, y: np.ndarray) -> np.ndarray:
+        """A number for each row, which folds and draws keep in proportion."""
+
+    @abstractmethod
+    def check_proba(self, proba: Any, name: str) -> np.ndarray:
+        """Check probabilities that a user gave, and return them floored, in our column order."""
+
+    @abstractmethod
+    def select(self, predicted: Any, labels: Any, role: str) -> np.ndarray:
+        """Our columns of what a model predicted, given its own ``classes_``."""
+
+    def frequencies(self, y: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
+        """The mean of each column of ``indicator``."""
+        return np.average(self.indicator(y), axis=0, weights=weight)
+
+    def baseline(self, frequencies: np.ndarray, n_samples: int) -> np.ndarray:
+        """The probabilities of a model that sees nothing of the rows."""
+        return self.floor(np.tile(frequencies, (n_samples, 1)))
+
+    def align(self, predicted: Any, labels: Any, frequencies: np.ndarray) -> np.ndarray:
+        """A bias model's output as floored probabilities of our columns."""
+        return self.check_proba(self.select(predicted, labels, "bias"), "The bias model's output")
+
+    def offsets(self, proba: np.ndarray) -> np.ndarray:
+        """Raw scores that are all finite."""
+        return self.link(proba)
+
+    def divide(self, proba: np.ndarray, prior: np.ndarray) -> np.ndarray:
+        """What the probabilities say beyond ``prior``."""
+        return self.floor(self.inverse(self.link(proba) - self.link(prior)))
+
+    def parts(self, y: np.ndarray, proba: np.ndarray) -> Iterator[tuple[Any, Any, np.ndarray]]:
+        """The target, ``y`` and probabilities of each softmax that the whole consists of."""
+        yield self, y, proba
+
+    def from_parts(self, values: list[Any]) -> np.ndarray:
+        """Join what was found for each part, with a last axis for the part's own columns."""
+        return values[0]
+
+    def like(self, proba: np.ndarray) -> Self:
+        """The target of the rows that have these floored probabilities."""
+        return self
+
+    def check_offset(self, offset: Any, n_samples: int, name: str = "offset") -> np.ndarray | None:
+        if offset is None:
+            return None
+        offset, shape = np.asarray(offset, dtype=np.float64), (n_samples, len(self.classes))
+        if offset.shape != shape:
+            raise ValueError(
+                f"{name} has shape {offset.shape}, expected {shape}: a row for each sample and a "
+                f"column for each {self.noun}, in the order {self.classes.tolist()}."
+            )
+        if len(bad := np.flatnonzero(~np.isfinite(offset).all(axis=1))):
+            raise ValueError(
+                f"{name} must be finite, but row {bad[0]} is {offset[bad[0]].tolist()}. If it "
+                "holds log-probabilities, clip the probabilities above 0 first."
+            )
+        return offset
+
+    @classmethod
+    def refusal(cls, who: str) -> ValueError:
+        return ValueError(f"{who} cannot take {cls.description}. Use {cls.taken_by}.")

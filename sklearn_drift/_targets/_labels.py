@@ -1,0 +1,127 @@
+"""Several labels a row, each under its own sigmoid."""
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import issparse
+from scipy.special import expit, logit
+
+from .._validation import check_same_length, column_names, n_rows
+from ._base import PROBABILITY_FLOOR, Discrete
+from ._classes import Classes, in_column_order
+
+_ONE_LABEL = Classes(np.array([0, 1]))
+
+
+class Labels(Discrete):
+    """``classes`` holds the names of a frame's columns, or else 0, 1, 2, ..."""
+
+    name = "labels"
+    noun = "label"
+    description = "several labels a row"
+    taken_by = (
+        "ResidualFitClassifier or SubtractBiasClassifier, around OffsetLogisticRegression, "
+        "XGBClassifier or BertNLI; or fit one label at a time"
+    )
+
+    @classmethod
+    def read(cls, X: Any, y: Any, name: str = "y", of: str = "X") -> tuple[Self, np.ndarray]:
+        check_same_length(n_rows(X, of), y, name, of)
+        names = column_names(y)
+        if names is not None and len(set(names)) < len(names):
+            raise ValueError(f"{name} must name each label once, but has the columns {names}.")
+        if names is not None:
+            y = np.column_stack([np.asarray(y[each]) for each in names])
+        elif issparse(y):
+            y = y.toarray()
+        cells = np.asarray(y if isinstance(y, np.ndarray) and y.ndim > 1 else list(y), dtype=object)
+        valid = pd.DataFrame(cells).isin([0, 1]).all(axis=1).to_numpy()
+        if cells.ndim != 2 or not valid.all():
+            raise ValueError(
+                f"With several labels a row, {name} must be a matrix of 0 and 1 with a column for "
+                f"each label, but row {valid.argmin()} is {cells[valid.argmin()]!s:.80}. "
+                "MultiLabelBinarizer makes one from lists of labels."
+            )
+        return cls(pd.Index(names or range(cells.shape[1])).to_numpy()), cells.astype(np.int64)
+
+    def check(self, X: Any, y: Any, name: str = "y", of: str = "X") -> tuple[Self, np.ndarray]:
+        given, y = self.read(X, y, name, of)
+        return self, y[:, self._columns_in(given.classes, name)]
+
+    def as_given(self, y: np.ndarray) -> pd.DataFrame:
+        return pd.DataFrame(y, columns=self.classes)
+
+    def check_trainable(self, y: np.ndarray) -> None:
+        if not len(y):
+            raise ValueError("There is nothing to fit: X has 0 samples.")
+
+    def encode(self, y: np.ndarray, name: str = "y") -> np.ndarray:
+        return y
+
+    def indicator(self, y: np.ndarray) -> np.ndarray:
+        return y
+
+    def floor(self, proba: np.ndarray) -> np.ndarray:
+        return proba.clip(PROBABILITY_FLOOR, 1 - PROBABILITY_FLOOR)
+
+    def link(self, proba: np.ndarray) -> np.ndarray:
+        return logit(self.floor(proba))
+
+    def inverse(self, raw: np.ndarray) -> np.ndarray:
+        return expit(raw)
+
+    def decide(self, proba: np.ndarray) -> np.ndarray:
+        return (proba > 0.5).astype(np.int64)
+
+    def losses(self, raw: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return (np.logaddexp(0, raw) - y * raw).sum(axis=1)
+
+    def strata(self, y: np.ndarray) -> np.ndarray:
+        """Each row's rarest label, so that a rare one is spread over the folds."""
+        rarest_first = y[:, np.argsort(y.sum(axis=0), kind="stable")]
+        return np.where(y.any(axis=1), rarest_first.argmax(axis=1) + 1, 0)
+
+    def check_proba(self, proba: Any, name: str) -> np.ndarray:
+        values = in_column_order(proba, self.classes, name, self.name)
+        if not (valid := ((values >= 0) & (values <= 1)).all(axis=1)).all():
+            raise ValueError(
+                f"{name} must hold a probability from 0 to 1 for each label, but row "
+                f"{valid.argmin()} is {values[valid.argmin()].tolist()}."
+            )
+        return self.floor(values)
+
+    def select(self, predicted: Any, labels: Any, role: str) -> np.ndarray:
+        if isinstance(labels, list):  # as forests have it: two classes, or one, for each label
+            if isinstance(predicted, list):
+                each = zip(predicted, labels, strict=True)
+                predicted = np.column_stack([proba @ (known == 1) for proba, known in each])
+            labels = np.arange(len(labels))
+        return np.asarray(predicted, float)[:, self._columns_in(labels, f"The {role} model")]
+
+    def parts(self, y: np.ndarray, proba: np.ndarray) -> Iterator[tuple[Any, Any, np.ndarray]]:
+        for label, column in zip(y.T, proba.T, strict=True):
+            yield _ONE_LABEL, label, np.column_stack([1 - column, column])
+
+    def from_parts(self, values: list[Any]) -> np.ndarray:
+        return np.stack([each[..., -1] for each in values], axis=-1)
+
+    def _columns_in(self, theirs: np.ndarray, owner: str) -> list[int]:
+        """Where our labels are among theirs: by name if both have names, else by position."""
+        ours, others = self.classes.tolist(), theirs.tolist()
+        if any(each == list(range(len(each))) for each in (ours, others)):
+            if len(ours) == len(others):
+                return list(range(len(ours)))
+        elif set(ours) <= set(others):
+            return [others.index(label) for label in ours]
+        raise ValueError(f"{owner} has the labels {others!r:.300}, and needs {ours!r:.300}.")
+
+
+def is_matrix(y: Any) -> bool:
+    """Whether each row has several values. A single column holds classes."""
+    shape: Any = getattr(y, "shape", ())
+    if len(shape) > 1:
+        return shape[1] > 1
+    first = next(iter(y), None) if np.iterable(y) else None
+    return isinstance(first, list | tuple | np.ndarray) and np.size(first) != 1

@@ -1,0 +1,170 @@
+"""A choice among each row's own options, under a softmax over those."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from .._validation import as_list, check_same_length, column_names, n_rows
+from ._classes import Classes, floor
+
+_FORM = '[{"prompt": "a question", "options": ["an answer", "another"]}, ...]'
+
+
+class Choices(NamedTuple):
+    prompts: list[str] | None
+    texts: list[str]  # every row's options, one row after another
+    counts: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Options(Classes):
+    """``classes`` is 0, 1, 2, ..., and ``counts`` each row's number of options.
+
+    Past a row's last option, its probabilities and offsets are 0 and its raw scores ``-inf``.
+    """
+
+    counts: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
+    name = "options"
+    noun = "option"
+    description = "a choice among options"
+    taken_by = (
+        "ResidualFitClassifier, SubtractBiasClassifier or ReweightClassifier, with OptionStyle or "
+        "LinearChoice as the bias model, and LinearChoice or BertChoice as the main model"
+    )
+
+    @classmethod
+    def of(cls, counts: np.ndarray) -> Self:
+        return cls(np.arange(counts.max(initial=0)), counts)
+
+    @classmethod
+    def read(cls, X: Any, y: Any, name: str = "y", of: str = "X") -> tuple[Self, np.ndarray]:
+        counts = read_choices(X, of).counts
+        check_same_length(len(counts), y, name, of)
+        indices = np.asarray(y, dtype=object).reshape(len(counts), -1)
+        for row, ((index, *more), count) in enumerate(zip(indices, counts, strict=True)):
+            if not more and pd.isna(index):
+                raise ValueError(f"Row {row} of {name} is missing, as for a tie. Drop such rows.")
+            if more or not isinstance(index, Real | np.bool_) or index not in range(count):
+                raise ValueError(
+                    f"Row {row} of {name} is {indices[row].squeeze()}, but must be the index of "
+                    f"one of its {count} options, from 0 to {count - 1}. Drop rows that are ties."
+                )
+        return cls.of(counts), indices[:, 0].astype(np.int64)
+
+    def check(self, X: Any, y: Any, name: str = "y", of: str = "X") -> tuple[Self, np.ndarray]:
+        return self.read(X, y, name, of)
+
+    def on(self, X: Any) -> Self:
+        return self.of(read_choices(X).counts)
+
+    def like(self, proba: np.ndarray) -> Self:
+        return type(self)(np.arange(proba.shape[1]), np.count_nonzero(proba, axis=1))
+
+    def take(self, positions: np.ndarray) -> Self:
+        return self.of(self.counts[positions])
+
+    @property
+    def mask(self) -> np.ndarray:
+        return self.classes < self.counts[:, None]
+
+    def spread(self, scores: np.ndarray) -> np.ndarray:
+        """Lay out one score for each option as raw scores."""
+        raw = np.full(self.mask.shape, -np.inf)
+        raw[self.mask] = scores
+        return raw
+
+    def check_trainable(self, y: np.ndarray) -> None:
+        if len(self.classes) < 2:
+            raise ValueError("There is nothing to fit: no row of X has two options or more.")
+
+    def encode(self, y: np.ndarray, name: str = "y") -> np.ndarray:
+        return y
+
+    def baseline(self, frequencies: np.ndarray, n_samples: int) -> np.ndarray:
+        """Equal odds, since an option's position is a shortcut only to a model that is told it."""
+        return self.mask / self.counts[:, None]
+
+    def floor(self, proba: np.ndarray) -> np.ndarray:
+        return floor(proba) * self.mask
+
+    def offsets(self, proba: np.ndarray) -> np.ndarray:
+        return np.where(proba > 0, self.link(proba), 0)
+
+    def decide(self, proba: np.ndarray) -> np.ndarray:
+        return proba.argmax(axis=1) if len(proba) else np.zeros(0, np.int64)
+
+    def strata(self, y: np.ndarray) -> np.ndarray:
+        return np.zeros_like(y)
+
+    def check_proba(self, proba: Any, name: str) -> np.ndarray:
+        values = self._trimmed(proba)
+        if values.shape == self.mask.shape and (strays := (values * ~self.mask).any(axis=1)).any():
+            raise ValueError(f"Row {strays.argmax()} of {name} must be 0 past its last option.")
+        return super().check_proba(values, name)
+
+    def check_offset(self, offset: Any, n_samples: int, name: str = "offset") -> np.ndarray | None:
+        return (
+            None if offset is None else super().check_offset(self._trimmed(offset), n_samples, name)
+        )
+
+    def select(self, predicted: Any, labels: Any, role: str) -> np.ndarray:
+        return self.check_proba(predicted, f"The {role} model's output")
+
+    def align(self, predicted: Any, labels: Any, frequencies: np.ndarray) -> np.ndarray:
+        return self.select(predicted, labels, "bias")
+
+    def _trimmed(self, values: Any) -> np.ndarray:
+        """A fold's rows may have fewer options than those that the values were made for."""
+        values = np.asarray(values, dtype=np.float64)
+        return values[:, : len(self.classes)] if values.ndim == 2 else values
+
+
+def chooses(model: Any) -> bool:
+    """Whether a model of choices is, or is anywhere within, ``model``."""
+    if isinstance(model, list | tuple):
+        return any(map(chooses, model))
+    if isinstance(model, type) or not hasattr(model, "get_params"):
+        return False
+    own = getattr(type(model), "_kinds", None) == (Options,)
+    return own or chooses(list(model.get_params(deep=False).values()))
+
+
+def holds_choices(X: Any) -> bool:
+    """Whether ``X`` has a column "options" of lists, for a tool that is given no model."""
+    options = _column(X, "options") if n_rows(X) else None
+    return options is not None and isinstance(options[0], list | tuple | np.ndarray)
+
+
+def read_choices(X: Any, name: str = "X") -> Choices:
+    if n_rows(X, name) == 0:
+        return Choices(None, [], np.zeros(0, int))
+    options, prompts = _column(X, "options"), _column(X, "prompt")
+    if options is None:
+        raise ValueError(
+            f'{name} must be a frame, a Dataset or a list of dicts with "options", as in {_FORM}. '
+            "datasets.as_choices makes one from prompt, chosen and rejected."
+        )
+    for row, texts in enumerate(options):
+        if not isinstance(texts, list | tuple | np.ndarray) or not len(texts):
+            raise ValueError(f"Row {row} of {name} needs a list of options, not {texts!r:.60}.")
+        for text in (*texts, *(prompts[row : row + 1] if prompts else ())):
+            if not isinstance(text, str):
+                raise ValueError(
+                    f"Row {row} of {name} has the option or prompt {text!r:.60}, which is not a "
+                    "text. Drop the row, or fill it with an empty string."
+                )
+    flat = [str(text) for texts in options for text in texts]
+    return Choices(prompts, flat, np.array(list(map(len, options))))
+
+
+def _column(X: Any, name: str) -> list[Any] | None:
+    if (names := column_names(X)) is not None:
+        return as_list(X[name]) if name in names else None
+    if not isinstance(X, list | tuple | np.ndarray | pd.Series):
+        return None
+    cells = [row.get(name) if isinstance(row, Mapping) else None for row in X]
+    return None if all(cell is None for cell in cells) else cells

@@ -1,0 +1,3 @@
+"""What the plots and pages of the other parts share."""
+
+from ._plotting import AS_TEXT, REFERENCE_LINE, add_legend, as_percent, new_axes, one_line, tidy

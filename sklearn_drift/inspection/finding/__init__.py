@@ -1,0 +1,6 @@
+"""Finding a shortcut: in the data, and in what a model does."""
+
+from ._audit import BiasAudit, audit_bias
+from ._columns import read_columns, seen_by
+from ._cues import find_cues, strongest
+from ._reliance import shortcut_reliance
