@@ -12,7 +12,7 @@ from sklearn.base import TransformerMixin
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._base import Estimator, HasTarget, all_or_nothing
+from .._base import Estimator, HasTarget, all_or_nothing, stand_in
 from .._cache import remembered
 from .._inner import Adapter, Request, predict_aligned
 from .._rows import Rows
@@ -21,9 +21,10 @@ from .._validation import check_number, column_names, draw_seed, in_order
 from ..exceptions import BiasModelWarning
 from ._folds import fit_and_score, make_splits
 from ._labels import check_groups
+from ._lean import rows_of_the_lean, size_of_the_lean
 from ._priors import implied_prior, is_clearly_better, useful_strength
 from ._sources import bias_input, check_bias, is_precomputed
-from ._verdict import warn_of_fit, warn_of_seen_groups
+from ._verdict import NO_LEAN, warn_of_fit, warn_of_seen_groups
 
 
 class BiasOffsets(HasTarget, TransformerMixin, Estimator):
@@ -70,6 +71,8 @@ class BiasOffsets(HasTarget, TransformerMixin, Estimator):
     _is_worse_than_none: Any = False  # at the strength that was in use in fit
     _useful_strength: Any = None
     _strength_in_use: float | None = None  # if an algorithm applies another than strength
+    _scale: Any = 1  # the size of a model's own lean, as a multiple of the bias model's offsets
+    _hint = ""  # what an algorithm adds to the warning that there may be no shortcut
     _columns: list[Any] | None = None
 
     def __init__(
@@ -123,9 +126,37 @@ class BiasOffsets(HasTarget, TransformerMixin, Estimator):
 
     def _fit_for(self, rows: Rows, X_bias: Any, groups: Any, strength: float) -> Self:
         """Fit, on ``X_bias`` if there is one, for an algorithm that applies ``strength``."""
-        self._saw_x_bias, self._strength_in_use = X_bias is not None, strength
-        rows = replace(rows, X=bias_input(self.bias, rows.X, X_bias))
-        return self._fit_rows(self._learn_target(rows), groups)
+        self._strength_in_use = strength
+        return self._fit_rows(self._as_seen(rows, X_bias), groups)
+
+    def _fit_lean(self, rows: Rows, X_bias: Any, groups: Any, proba: np.ndarray) -> Self:
+        """Fit to the lean of a model that gave these rows ``proba``, and not to their labels."""
+        rows, bias = self._as_seen(rows, X_bias), check_bias(self.bias)
+        trains = not is_precomputed(bias) and Adapter.of(bias).trains
+        copies, source = rows_of_the_lean(rows, proba) if trains else (rows, np.arange(len(proba)))
+        seed, groups = draw_seed(self.random_state) or 0, _numbered(groups, rows)
+        splits: Any = None if self.cv is None else make_splits(self.cv, rows, groups, seed)
+        splits = splits and [tuple(np.isin(source, part) for part in split) for split in splits]
+        self.bias_, held_out = stand_in(self, cv=splits)._score(copies, None, refit=True)
+        self.bias_proba_ = held_out[np.searchsorted(source, np.arange(len(proba)))]
+        self._columns = None if is_precomputed(bias) else column_names(rows.X)
+        self._frequencies, self._mean_bias = copies.frequencies(), None
+        if not isinstance(rows.target, Options):
+            self._mean_bias = np.average(self.bias_proba_, axis=0, weights=rows.weight)
+        parts = zip(rows.parts(proba), rows.parts(self._kept(self.bias_proba_)), strict=True)
+        self._scale = np.array(
+            [
+                size_of_the_lean(*main, part.target.offsets(kept), signed=not trains)
+                for main, (part, kept) in parts
+            ]
+        )
+        if not self._scale.any():
+            warnings.warn(NO_LEAN, BiasModelWarning, stacklevel=5)
+        return self
+
+    def _as_seen(self, rows: Rows, X_bias: Any) -> Rows:
+        self._saw_x_bias = X_bias is not None
+        return self._learn_target(replace(rows, X=bias_input(self.bias, rows.X, X_bias)))
 
     def _fit_rows(self, rows: Rows, groups: Any) -> Self:
         self._frequencies = rows.frequencies()
@@ -140,7 +171,7 @@ class BiasOffsets(HasTarget, TransformerMixin, Estimator):
         if self._does_better_on_seen_groups(rows, groups):
             warn_of_seen_groups(self.cv, dropped)
         else:
-            warn_of_fit(rows, self.bias_proba_, self._judged_strength(), dropped)
+            warn_of_fit(rows, self.bias_proba_, self._judged_strength(), dropped, self._hint)
         return self
 
     def _held_out(self, rows: Rows, groups: Any = None) -> np.ndarray:
@@ -170,14 +201,13 @@ class BiasOffsets(HasTarget, TransformerMixin, Estimator):
 
     def _offsets(self, proba: np.ndarray) -> np.ndarray:
         """The offsets at a strength of 1."""
-        return self._target.offsets(self._kept(proba))
+        return self._scale * self._target.offsets(self._kept(proba))
 
     def _predict(self, X: Any, target: Discrete) -> np.ndarray:
         return _probabilities(self.bias_, in_order(X, self._columns), target, self._frequencies)
 
     def _score(self, rows: Rows, groups: Any, refit: bool) -> tuple[Any, np.ndarray]:
-        if groups is not None:
-            groups = pd.factorize(check_groups(groups, len(rows.y), "groups", "X"), sort=True)[0]
+        groups = _numbered(groups, rows)
         bias, seed = check_bias(self.bias), draw_seed(self.random_state) or 0
         if not is_precomputed(bias):
             Adapter.of(bias).cloned(seed).check(Request(rows))
@@ -239,3 +269,9 @@ def _probabilities(bias: Any, X: Any, target: Discrete, frequencies: np.ndarray)
     if is_precomputed(bias):
         return target.check_proba(X, "X_bias")
     return predict_aligned(bias, X, target, frequencies)
+
+
+def _numbered(groups: Any, rows: Rows) -> Any:
+    if groups is None:
+        return None
+    return pd.factorize(check_groups(groups, len(rows.y), "groups", "X"), sort=True)[0]

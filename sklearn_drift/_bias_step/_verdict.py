@@ -18,7 +18,11 @@ _NOTHING = (
     "The bias model does no better than the class frequencies{of} {figures}, so {effect}. There "
     "may be no shortcut. Or the bias model is overconfident: regularise it, calibrate it, or lower "
     "strength. Or each fold of cv holds its own values of the shortcut: pass "
-    "cv=StratifiedKFold(5, shuffle=True)."
+    "cv=StratifiedKFold(5, shuffle=True).{hint}"
+)
+NO_LEAN = (
+    "Among rows of the same label, the main model does not lean on the shortcut by more than "
+    "chance explains, so nothing is subtracted."
 )
 _GROUPS_SEEN = (
     "The bias model does clearly better on groups that it has seen. Folds that keep each group "
@@ -33,7 +37,9 @@ def warn_of_seen_groups(cv: int, dropped: np.ndarray) -> None:
     warnings.warn(_GROUPS_SEEN.format(effect=effect, cv=cv), BiasModelWarning, stacklevel=5)
 
 
-def warn_of_fit(rows: Rows, proba: np.ndarray, strength: float, dropped: np.ndarray) -> None:
+def warn_of_fit(
+    rows: Rows, proba: np.ndarray, strength: float, dropped: np.ndarray, hint: str
+) -> None:
     """With several labels a row, a label that the shortcut says nothing of is no fault."""
     parts = list(rows.parts(proba))
     loss, baseline = np.transpose([log_losses(*part, strength or 1) for part in parts])
@@ -49,6 +55,7 @@ def warn_of_fit(rows: Rows, proba: np.ndarray, strength: float, dropped: np.ndar
         of="" if named.all() else f" for the labels {rows.target.classes[named].tolist()}",
         figures=f"(log loss {loss[named].mean():.3f}, against {baseline[named].mean():.3f} for "
         "the class frequencies)",
+        hint=hint,
         effect="it is not used" if dropped.any() else "it may remove nothing",
     )
     warnings.warn(message, BiasModelWarning, stacklevel=5)

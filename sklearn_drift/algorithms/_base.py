@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.utils.metaestimators import available_if
 
 from .._base import all_or_nothing, stand_in
-from .._bias_step import BiasOffsets
+from .._bias_step import BiasOffsets, check_bias
 from .._inner import Adapter, Request
 from .._rows import Rows
 from .._targets import Classes
@@ -20,7 +20,7 @@ from .._validation import (
     take_rows,
 )
 from ._collapse import warn_of_collapse
-from ._main_model import MainClassifier, main_has_probabilities
+from ._main_model import MainClassifier, describe, main_has_probabilities
 
 
 @dataclass(frozen=True)
@@ -159,7 +159,7 @@ class DebiasingClassifier(MainClassifier, metaclass=ABCMeta):
         **fit_params : dict
             Passed to the main model's ``fit``.
         """
-        train, self._columns = self._training_rows(X, y, sample_weight), column_names(X)
+        train, self._columns = self._read(X, y, sample_weight, X_bias), column_names(X)
         seed = draw_seed(self.random_state)
         main = self._checked_main(seed)
         self._check_rows(train)
@@ -168,12 +168,7 @@ class DebiasingClassifier(MainClassifier, metaclass=ABCMeta):
         request = Request(train, validation, self._objective(), seed, fit_params)
         main.check(request.with_rows(self._with_placeholders))
 
-        self.offsets_ = self._bias_step(seed)._fit_for(train, X_bias, groups, self._strength())
-        held_out = None
-        if validation is not None:
-            held_out = self._scored(validation, self.offsets_._proba(X_val, X_bias_val))
-        scored = self._scored(train, self.offsets_.bias_proba_)
-        self.main_ = self._fit_main(main, request, scored, held_out)
+        scored = self._fit_both(main, request, X_bias, X_bias_val, groups)
 
         def predict(rows: np.ndarray) -> np.ndarray:
             seen = None if X_bias is None else take_rows(X_bias, rows)
@@ -183,6 +178,24 @@ class DebiasingClassifier(MainClassifier, metaclass=ABCMeta):
         if self._kind == Classes.name:
             warn_of_collapse(scored.codes, scored.raw, train.weight, predict, cures, overshoots)
         return self
+
+    def _read(self, X: Any, y: Any, sample_weight: Any, X_bias: Any) -> Rows:
+        return self._training_rows(X, y, sample_weight)
+
+    def _fit_both(
+        self, main: Adapter, plain: Request, X_bias: Any, X_bias_val: Any, groups: Any
+    ) -> Scored:
+        """Set ``offsets_`` and ``main_``, and return the scored training rows."""
+        step = self._bias_step(plain.seed)
+        self.offsets_ = step._fit_for(plain.train, X_bias, groups, self._strength())
+        scored, held_out = self._scored(plain.train, step.bias_proba_), None
+        if plain.validation is not None:
+            held_out = self._scored(plain.validation, step._proba(plain.validation.X, X_bias_val))
+        self.main_ = self._fit_main(main, plain, scored, held_out)
+        return scored
+
+    def _notes(self) -> dict[str, str]:
+        return super()._notes() | {"Shortcut": describe(check_bias(self.bias))}
 
     def predict(self, X: Any, *, X_bias: Any = None) -> np.ndarray:
         """Return the main model's label for each row."""

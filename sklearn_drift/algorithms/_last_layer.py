@@ -10,7 +10,6 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.validation import check_is_fitted
 
 from .._base import all_or_nothing, stand_in
 from .._targets import other_labels
@@ -99,11 +98,6 @@ class LastLayerClassifier(MainClassifier):
         coef, intercept = self._averaged(features, y, numbers, has_intercept, seed)
         self.main_ = trained._with_last_layer(coef, intercept)
         return self
-
-    def save_pretrained(self, folder: str | PathLike[str]) -> None:
-        """Write the model with its new last layer, as :meth:`BertNLI.save_pretrained` does."""
-        check_is_fitted(self)
-        self.main_.save_pretrained(folder)
 
     def get_metadata_routing(self) -> Any:
         """Return this estimator's own requests. The main model's ``fit`` gets nothing."""

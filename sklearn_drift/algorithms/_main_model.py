@@ -1,16 +1,19 @@
 """What every algorithm does with its main model: check it, and predict through it."""
 
+import re
 import warnings
+from os import PathLike
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import MetaEstimatorMixin
+from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from .._base import Classifier, Estimator
+from .._base import Classifier, Estimator, stand_in
 from .._inner import Adapter, add_requests_of
 from .._rows import Rows
 from .._targets import Classes
@@ -30,7 +33,12 @@ def check_role(main: Adapter, role: str = "main") -> None:
 
 def main_has_probabilities(self: Any) -> bool:
     main = getattr(self, "main_", self.main)
-    return main is None or hasattr(main, "predict_proba")
+    return main is None or isinstance(main, str) or hasattr(main, "predict_proba")
+
+
+def describe(model: Any) -> str:
+    """A model as code on one line, without the folders that its paths are in."""
+    return re.sub(r"(?<=['\"])(?:~|\.*|[A-Z]:)[/\\][^'\"]*[/\\]", "", " ".join(repr(model).split()))
 
 
 class HoldsMain(MetaEstimatorMixin, Estimator):
@@ -39,10 +47,47 @@ class HoldsMain(MetaEstimatorMixin, Estimator):
     main: Any
     main_: Any
     _columns: list[Any] | None = None
+    _subtracted = False  # whether it is itself the main model of a subtraction
 
     def get_metadata_routing(self) -> MetadataRequest:
         """Return this estimator's own requests, with those of the main model's ``fit``."""
         return add_requests_of(self.main, super().get_metadata_routing())
+
+    def save_pretrained(self, folder: str | PathLike[str], *, drop_in: bool = False) -> None:
+        """Write a transformers checkpoint that predicts what this estimator does, or refuse.
+
+        The main model must be a :class:`BertNLI` or a :class:`BertChoice`, whose method of this
+        name describes the arguments. The model card names the shortcut and the method.
+        """
+        check_is_fitted(self)
+        main = stand_in(self._exportable(), _card=self._notes(), _subtracted=self._subtracted)
+        main.save_pretrained(folder, **{"drop_in": True} if drop_in else {})
+
+    def _exportable(self) -> Any:
+        """The transformer that alone predicts what this estimator does."""
+        if isinstance(self.main_, Pipeline) and hasattr(self.main_[-1], "save_pretrained"):
+            raise ValueError(
+                "A checkpoint cannot hold the earlier steps of the Pipeline. Write its last step "
+                "with main_[-1].save_pretrained, and run the others in your server."
+            )
+        if not hasattr(self.main_, "save_pretrained"):
+            raise ValueError(
+                f"{type(self.main_).__name__} is not a transformers model. Store this estimator "
+                "with joblib.dump, or main_ in its own library's format."
+            )
+        return self.main_
+
+    def _notes(self) -> dict[str, str]:
+        """What the model card says of this estimator."""
+        own = {
+            n: v for n, v in self.get_params(deep=False).items() if isinstance(v, int | float | str)
+        }
+        left_out = ("main", "bias", "memory", "n_jobs", "verbose")
+        settings = ", ".join(f"{name}={own[name]!r}" for name in own if name not in left_out)
+        shortcut = (
+            "the attribute given to fit" if has_fit_parameter(self, "attribute") else "unnamed"
+        )
+        return {"Shortcut": shortcut, "Method": f"{type(self).__name__}({settings})"}
 
     @property
     def n_features_in_(self) -> int:
@@ -114,6 +159,11 @@ class MainClassifier(HoldsMain, Classifier):
             from ..neural import BertNLI
 
             main = BertNLI()
+        if isinstance(main, str):
+            raise ValueError(
+                f"main must be a model, not {main!r}. Use BertNLI.from_pretrained for a "
+                'checkpoint, and SubtractBiasClassifier(main="precomputed") for probabilities.'
+            )
         if not (Adapter.of(main).last.trains or self._takes_frozen):
             raise ValueError(
                 "The main model is frozen, so nothing would be trained. SubtractBiasClassifier "
@@ -121,6 +171,9 @@ class MainClassifier(HoldsMain, Classifier):
                 "ReweightClassifier works with any classifier that takes sample_weight."
             )
         main = Adapter.of(main).cloned(seed)
+        if main.last.is_trained_already() and not self._takes_frozen:
+            message = "The main model has max_epochs=0, so it is not trained, and not debiased."
+            warnings.warn(f"{message} Give it max_epochs=1, or subtract.", stacklevel=4)
         check_role(main.last)
         self._check_settings(main)
         return main

@@ -152,6 +152,11 @@ class ResidualFitClassifier(DebiasingClassifier):
     def _strength(self) -> float:
         return max(self.strength, self.final_strength or 0)
 
+    def _exportable(self) -> Any:
+        if self.bias_weight != 0:
+            raise ValueError("A checkpoint cannot hold the bias model. Set bias_weight=0 first.")
+        return super()._exportable()
+
     def _is_constant(self) -> bool:
         return self.final_strength in (None, self.strength)
 

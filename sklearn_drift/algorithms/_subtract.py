@@ -1,17 +1,24 @@
 """Take the shortcut out of a plainly trained model's predictions."""
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import stand_in
+from .._bias_step import BiasOffsets, bias_input, check_bias, is_precomputed
 from .._cache import remembered
 from .._inner import Adapter, Request
+from .._rows import Rows
 from .._targets import Classes, Labels, Options
 from .._validation import check_number, encode_labels, in_order, n_rows, take_rows
 from ._base import DebiasingClassifier, Scored
+from ._distill import distill
+from ._precomputed import Precomputed, read_probabilities
 
 _ROWS_CHECKED = 300
 
@@ -21,18 +28,23 @@ class SubtractBiasClassifier(DebiasingClassifier):
 
     A plainly trained model has learned the shortcut on top of everything else, so subtracting the
     bias model leaves what DRiFt would have trained. The price is that prediction needs the
-    shortcut, and that a model which never leaned on it is over-corrected.
+    shortcut, unless you :meth:`distill` the result.
 
     The parameters and attributes not listed here are those of :class:`ResidualFitClassifier`.
 
     Parameters
     ----------
-    main : classifier with ``predict_proba``, default=None
-        A :class:`~sklearn.frozen.FrozenEstimator`, or ``BertNLI(checkpoint, max_epochs=0)``, is
-        used as it is; give ``fit`` rows like those that it was trained on. Any other is fitted
-        plainly. None is :class:`BertNLI`.
+    main : classifier with ``predict_proba``, or "precomputed", default=None
+        A :class:`~sklearn.frozen.FrozenEstimator`, or what :meth:`BertNLI.from_pretrained` returns,
+        is used as it is. Any other is fitted plainly. With ``"precomputed"``, ``X`` holds the
+        model's probabilities, a frame's columns being matched by name, and ``X_bias`` the rows.
+        None is :class:`BertNLI`.
     strength : float, default=1.0
         0 gives the main model's own probabilities. It can be changed without a refit.
+    lean_of : {"labels", "model"}, default="labels"
+        "labels" subtracts what the shortcut says about ``y``; give ``fit`` rows like those that
+        the model was trained on. "model" subtracts the model's own lean among rows of the same
+        label, wherever it learned it; give ``fit`` rows that it was not trained on.
     memory : str or joblib.Memory, default=None
         Caches the bias step, the main model's fit and its probabilities, so that a search over
         ``strength`` runs each once a fold. A model loaded from a pickle predicts without it.
@@ -66,6 +78,7 @@ class SubtractBiasClassifier(DebiasingClassifier):
         *,
         cv: Any = 5,
         strength: float = 1.0,
+        lean_of: str = "labels",
         keep_prior: bool = True,
         memory: Any = None,
         n_jobs: int | None = None,
@@ -83,9 +96,31 @@ class SubtractBiasClassifier(DebiasingClassifier):
             verbose=verbose,
         )
         self.strength = strength
+        self.lean_of = lean_of
+
+    @property
+    def main_(self) -> Any:
+        """The main model, which still leans on the shortcut."""
+        if "main_" not in vars(self):
+            raise AttributeError(f"This {type(self).__name__} has no main_ until it is fitted.")
+        return _marked(vars(self)["main_"], is_ours=True)
+
+    @main_.setter
+    def main_(self, main: Any) -> None:
+        self.__dict__["main_"] = main
+        _marked(main, is_ours=True)  # now, so that no prediction changes it
+
+    def _read(self, X: Any, y: Any, sample_weight: Any, X_bias: Any) -> Rows:
+        check_number(self.strength, "strength", 0)
+        if self.lean_of not in ("labels", "model"):
+            raise ValueError(f"lean_of must be 'labels' or 'model', not {self.lean_of!r}.")
+        rows = _rows_given(self.main, X, X_bias)
+        return replace(self._training_rows(rows, y, sample_weight), X=X)
+
+    def _checked_main(self, seed: int | None) -> Adapter:
+        return Precomputed(self.main) if is_precomputed(self.main) else super()._checked_main(seed)
 
     def _check_settings(self, main: Adapter) -> None:
-        check_number(self.strength, "strength", 0)
         if not hasattr(main.model, "predict_proba"):
             raise ValueError(
                 f"{main.name} has no predict_proba, so there is nothing to subtract from. Wrap it "
@@ -97,13 +132,30 @@ class SubtractBiasClassifier(DebiasingClassifier):
                 labels = main.labels(self.classes_)
                 self._target.select(np.empty((0, len(labels))), labels, "main")
 
-    def _fit_main(
-        self, main: Adapter, plain: Request, train: Scored, validation: Scored | None
-    ) -> Any:
+    def _bias_step(self, seed: int | None) -> BiasOffsets:
+        hint = ' If the model leans on it all the same, pass lean_of="model".'
+        return stand_in(super()._bias_step(seed), _hint=hint)
+
+    def _fit_both(
+        self, main: Adapter, plain: Request, X_bias: Any, X_bias_val: Any, groups: Any
+    ) -> Scored:
+        step, train = self._bias_step(plain.seed), plain.train
+        if self.lean_of == "labels":
+            self.offsets_ = step._fit_for(train, X_bias, groups, self.strength)
+        elif not is_precomputed(bias := check_bias(self.bias)):  # refuse before the slow step
+            seen = bias_input(bias, train.X, X_bias)
+            Adapter.of(bias).check(Request(replace(train, X=seen, weight=train.weight_or_ones())))
+        self.main_ = self._fit_plainly(main, plain)
+        if self.lean_of == "model":
+            proba = train.target.floor(self._main_proba(train.X, X_bias))
+            self.offsets_ = step._fit_lean(train, X_bias, groups, proba)
+        return self._scored(train, step.bias_proba_)
+
+    def _fit_plainly(self, main: Adapter, plain: Request) -> Any:
         self._memory = self.memory
         memory = None if main.last.is_trained_already() else self.memory
         fitted = remembered(memory, main.model, plain, lambda: main.fit(plain))
-        if self._kind == Classes.name:
+        if self._kind == Classes.name and not is_precomputed(fitted):
             _warn_of_own_threshold(Adapter.of(fitted), plain.train.X, self.classes_)
         return fitted
 
@@ -122,22 +174,81 @@ class SubtractBiasClassifier(DebiasingClassifier):
         A model that was fitted with ``X_bias`` needs it here too.
         """
         check_is_fitted(self)
-        check_number(self.strength, "strength", 0)
         if n_rows(X) == 0:
             return np.empty((0, len(self.classes_)))
-        raw = self._target.link(self._main_proba(in_order(X, self._columns)))
-        return self._target.inverse(raw - self._offset(self.offsets_._proba(X, X_bias)))
+        raw = self._target.link(self._main_proba(in_order(X, self._columns), X_bias))
+        return self._target.inverse(raw - self._offsets_of(X, X_bias))
 
     def predict(self, X: Any, *, X_bias: Any = None) -> np.ndarray:
         """Return the most probable label of each row."""
         proba = self.predict_proba(X, X_bias=X_bias)
         return self._target.decide(proba)
 
+    def distill(self, X: Any, *, X_bias: Any = None, n_samples: int = 2400, **params: Any) -> Any:
+        """Train a copy of the main model to give the subtracted logits by itself.
+
+        The loss is the squared error of the logits, with no dropout and frozen embeddings. Neither
+        this estimator nor its main model is changed.
+
+        Parameters
+        ----------
+        X : list, array or frame
+            Rows like those that the model will meet, with no labels. Give many more than
+            ``n_samples``: those from which most is subtracted are drawn most often.
+        X_bias : list, array or frame, optional
+            What the bias model sees, if it was fitted with ``X_bias``.
+        n_samples : int, default=2400
+            The most rows to train on. Up to 400 others are held out.
+        **params : dict
+            Settings of the copy, such as ``lr``, ``checkpoint_dir`` and ``verbose``. By default it
+            trains for one epoch at batch 16, with ``lr="auto"`` and ``random_state=0``.
+
+        Returns
+        -------
+        BertNLI or BertChoice
+            Fitted, and needing no bias model. Its ``distillation_`` says how it follows this
+            estimator on the held-out rows: the ``agreement`` of their decisions, the original's
+            ``agreement_before``, and the share of the subtraction's squared size that it has
+            ``learned``. There is a warning if that is under half, or the agreement under 85%.
+        """
+        check_is_fitted(self)
+        main, X = self._transformer(), in_order(X, self._columns)
+        offsets = self._offsets_of(X, X_bias)
+        student = distill(main, self._target.on(X), X, offsets, n_samples, params)
+        notes = self._notes()
+        student._card = notes | {"Method": f"{notes['Method']}.distill(n_samples={n_samples})"}
+        return student
+
+    def _transformer(self) -> Any:
+        main = self.main_.estimator if isinstance(self.main_, FrozenEstimator) else self.main_
+        if not hasattr(main, "_student"):
+            raise ValueError(
+                "Only a BertNLI or a BertChoice becomes a checkpoint, and the main model is "
+                f"{main!r:.60}. Store this estimator whole, with joblib.dump; or train a model "
+                "that stands alone, with ResidualFitClassifier or ReweightClassifier."
+            )
+        return main
+
+    def _exportable(self) -> Any:
+        main = self._transformer()
+        if self.strength != 0 or not np.array_equal(main.classes_, self.classes_):
+            raise ValueError(
+                "A checkpoint cannot hold the bias model, so it would be the unrepaired model. "
+                "Write distill(X).save_pretrained(folder) instead."
+            )
+        return main
+
+    def _offsets_of(self, X: Any, X_bias: Any) -> np.ndarray:
+        check_number(self.strength, "strength", 0)
+        return self._offset(self.offsets_._proba(_rows_given(self.main_, X, X_bias), X_bias))
+
     def _offset(self, proba: np.ndarray) -> np.ndarray:
         step = stand_in(self.offsets_, _strength_in_use=self.strength)
         return self.strength * step._offsets(proba)
 
-    def _main_proba(self, X: Any) -> np.ndarray:
+    def _main_proba(self, X: Any, X_bias: Any) -> np.ndarray:
+        if is_precomputed(self.main_):
+            return read_probabilities(X, self._target.on(_rows_given(self.main_, X, X_bias)))
         main = Adapter.of(self.main_)
         model = self.main_ if main.trains else self.main_.estimator
         found = remembered(self._memory, model, X, lambda: main.predict_proba(X))
@@ -147,6 +258,32 @@ class SubtractBiasClassifier(DebiasingClassifier):
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_memory": None}
+
+
+def _rows_given(main: Any, X: Any, X_bias: Any) -> Any:
+    if not is_precomputed(main):
+        return X
+    if X_bias is None:
+        raise ValueError('With main="precomputed", X holds probabilities: pass the rows as X_bias.')
+    return bias_input(None, X, X_bias)
+
+
+def _marked(main: Any, is_ours: bool) -> Any:
+    """The model, with any transformer in it set to warn when it is exported.
+
+    A frozen model belongs to the user, so it is a shallow copy that is marked.
+    """
+    if not hasattr(Adapter.of(getattr(main, "estimator", main)).last.model, "save_pretrained"):
+        return main
+    if isinstance(main, FrozenEstimator):
+        return FrozenEstimator(_marked(main.estimator, is_ours=False))
+    main = main if is_ours else stand_in(main)
+    if isinstance(main, Pipeline):
+        name, last = main.steps[-1]
+        main.steps = [*main.steps[:-1], (name, _marked(last, is_ours))]
+    else:
+        main._subtracted = True
+    return main
 
 
 def _warn_of_own_threshold(main: Adapter, X: Any, classes: np.ndarray) -> None:

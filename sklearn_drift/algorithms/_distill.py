@@ -1,0 +1,113 @@
+"""Teach a copy of the main model to give the subtracted raw scores by itself."""
+
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from tqdm.auto import tqdm
+
+from .._rows import Rows
+from .._targets import Discrete, Labels
+from .._validation import check_count, draw_seed, own_generator, take_rows
+
+_UNIFORM_SHARE = (
+    0.25  # of the chance of being drawn; these rows keep the rest of the model as it is
+)
+_MOST_HELD_OUT, _FEWEST_ROWS, _ROWS_AT_ONCE = 400, 10, 256
+_LEAST_LEARNED, _LEAST_AGREEMENT = 0.5, 0.85
+
+
+def distill(
+    main: Any, target: Discrete, X: Any, offsets: np.ndarray, n_samples: int, params: dict[str, Any]
+) -> Any:
+    """``target`` is that of the rows ``X``, and ``offsets`` is what is subtracted from them."""
+    check_count(n_samples, "n_samples")
+    if len(offsets) < _FEWEST_ROWS:
+        raise ValueError(
+            f"X has {len(offsets)} rows. Distilling needs hundreds, and best thousands."
+        )
+    size = _squares(target, offsets)
+    if size.max() < 1e-12:
+        raise ValueError("Nothing is subtracted from these rows, so there is nothing to distill.")
+    student = main._student(params)
+
+    # Gumbel top-k: weighted sampling without replacement. The held-out rows are drawn alike.
+    generator = own_generator(draw_seed(student.random_state))
+    chances = (1 - _UNIFORM_SHARE) * size / size.mean() + _UNIFORM_SHARE
+    n_held_out = min(_MOST_HELD_OUT, len(size) // 5)
+    drawn = np.argsort(-np.log(chances) - generator.gumbel(size=len(size)))[
+        : n_samples + n_held_out
+    ]
+    drawn = generator.permutation(drawn)
+
+    target, X = target.take(drawn), take_rows(X, drawn)
+    before = _raw_scores(main, target, X, "reading the original" * bool(student.verbose))
+    wanted = before - offsets[drawn, : before.shape[1]]
+    rows = Rows(X, target.decide(target.inverse(wanted)), target, columns={"wanted": wanted})
+    held_out, train = map(rows.take, np.split(np.arange(len(drawn)), [n_held_out]))
+    width = len(train.target.classes)
+    finite = np.nan_to_num(train.columns["wanted"][:, :width], neginf=0)
+    student = student._distilled(replace(train, columns={"wanted": finite}))
+
+    after = _raw_scores(student, held_out.target, held_out.X, "checking" * bool(student.verbose))
+    before = before[:n_held_out, : after.shape[1]]
+    student.distillation_ = {"n_train": len(train.y)} | _fidelity(held_out, before, after)
+    _report(student.distillation_, student.verbose)
+    return student
+
+
+def _raw_scores(model: Any, target: Discrete, X: Any, title: str) -> np.ndarray:
+    n_rows = len(X)
+    raw = np.full((n_rows, len(target.classes)), -np.inf)
+    for start in tqdm(range(0, n_rows, _ROWS_AT_ONCE), title, disable=not title, leave=False):
+        rows = np.arange(start, min(start + _ROWS_AT_ONCE, n_rows))
+        part = target.take(rows)
+        found = part.link(
+            part.select(model.predict_proba(take_rows(X, rows)), model.classes_, "main")
+        )
+        raw[rows, : found.shape[1]] = found
+    return raw
+
+
+def _squares(target: Any, differences: np.ndarray) -> np.ndarray:
+    """Each row's sum of squares. A softmax ignores the row's mean, so that is taken out first."""
+    differences = np.ma.masked_array(differences, ~getattr(target, "mask", np.True_))
+    if not isinstance(target, Labels):
+        differences = differences - differences.mean(axis=1, keepdims=True)
+    return np.asarray((differences**2).sum(axis=1))
+
+
+def _fidelity(held_out: Rows, before: np.ndarray, after: np.ndarray) -> dict[str, Any]:
+    target, wanted = held_out.target, held_out.columns["wanted"][:, : after.shape[1]]
+
+    def agreement(raw: np.ndarray) -> float:
+        return float(np.mean(target.decide(target.inverse(raw)) == held_out.y))
+
+    def error(raw: np.ndarray) -> float:
+        return _squares(
+            target, np.nan_to_num(raw, neginf=0) - np.nan_to_num(wanted, neginf=0)
+        ).sum()
+
+    return {
+        "n_held_out": len(wanted),
+        "agreement": agreement(after),
+        "agreement_before": agreement(before),
+        "learned": float(1 - error(after) / max(error(before), 1e-12)),
+    }
+
+
+def _report(found: dict[str, Any], verbose: int) -> None:
+    message = (
+        "On {n_held_out} held-out rows, the distilled model makes {agreement:.1%} of the "
+        "subtracted model's decisions, against {agreement_before:.1%} for the original, and has "
+        "learned {learned:.0%} of the subtraction."
+    ).format(**found)
+    if found["learned"] < _LEAST_LEARNED or found["agreement"] < _LEAST_AGREEMENT:
+        warnings.warn(
+            f"{message} It does not follow closely. Raise n_samples or max_epochs, or change lr. "
+            "A shortcut that is not in the texts cannot be learned from them.",
+            stacklevel=4,
+        )
+    elif verbose:
+        print(message)
