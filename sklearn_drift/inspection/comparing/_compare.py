@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import is_regressor
 from sklearn.metrics import check_scoring
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted, check_memory, has_fit_parameter
@@ -17,16 +16,18 @@ from ..._cache import remembered
 from ..._identity import identity
 from ..._inner import Adapter, Request
 from ..._rows import Rows
+from ..._targets import Classes, Labels, Target
 from ..._validation import check_count, check_weights, column_names, in_order
 from ...algorithms import (
     DebiasingClassifier,
     ReweightRegressor,
     SubtractBiasClassifier,
 )
-from ...metrics import DebiasedScorer, make_debiased_scorer, with_x_bias
+from ...metrics import DebiasedScorer, kind_for, make_debiased_scorer, with_x_bias
+from ...metrics._by_label import ByLabel
 from ._comparison import ModelComparison
 from ._replay import Replay, labels_of, record, two_way_labels
-from ._test_sets import TestSet, figures, read_rows, read_tests
+from ._test_sets import TestSet, figures, plain, read_rows, read_tests
 
 _FOR_THE_BIAS_STEP = ("X_bias", "X_bias_val", "groups")
 
@@ -102,20 +103,21 @@ def compare_models(
     {'held out': -0.1, 'shifted': 0.1}
     """
     seeds = _check_seeds(seeds)
-    has_classes = _check_models(models)
+    kind = _check_models(models, y, tests)
     if scoring in (None, "accuracy"):
-        scoring = "accuracy" if has_classes else "r2"
+        scoring = kind.default_scoring
     check_memory(memory)
     all_frozen = not any(Adapter.of(model).trains for model in models.values())
     untrained = all_frozen and X is None and y is None
-    train = Rows(None, np.array([]), None) if untrained else read_rows(X, y, has_classes)
-    sets = read_tests(tests, scoring, has_classes)
+    train = Rows(None, np.array([]), None) if untrained else read_rows(X, y, kind)
+    sets = read_tests(tests, scoring, kind, train.target)
+    train = replace(train, target=train.target or sets[0].rows.target)
     requests = {name: _request(name, models, train, fit_params or {}) for name in models}
     for name, model in models.items():
-        _check_model(name, Adapter.of(model), requests[name], sets, has_classes)
+        _check_model(name, Adapter.of(model), requests[name], sets)
     labels = getattr(next(iter(models.values())), "classes_", train.y) if untrained else train.y
-    scored = [_as_scored(test, bias, labels, has_classes) for test in sets]
-    sets = [replace(each[0], rows=test.rows) for test, each in zip(sets, scored, strict=True)]
+    scored = [_as_scored(test, bias, labels) for test in sets]
+    sets = [each[0] for each in scored]
 
     jobs = [  # every model's first seed comes first, so that a failure shows early
         (name, seed)
@@ -163,8 +165,8 @@ def _check_seeds(seeds: Any) -> list[int]:
     return [int(seed) for seed in seeds]
 
 
-def _check_models(models: Any) -> bool:
-    """Return whether they are classifiers."""
+def _check_models(models: Any, y: Any, tests: Any) -> type[Target]:
+    """Return the kind of target that they all predict."""
     if not isinstance(models, Mapping) or not models:
         raise ValueError('models must be a dict such as {"plain": model, "DRiFt": other}.')
     for name, model in models.items():
@@ -172,10 +174,12 @@ def _check_models(models: Any) -> bool:
             raise ValueError(
                 f"The model {name!r} must be an estimator with predict, not {model!r}."
             )
-    kinds = {is_regressor(model) for model in models.values()}
+    if y is None and isinstance(tests, Mapping):
+        y = next((each[1] for each in tests.values() if isinstance(each, tuple | list)), None)
+    kinds = {kind_for(model, y) for model in models.values()}
     if len(kinds) > 1:
-        raise ValueError("The models must all be classifiers, or all be regressors.")
-    return kinds == {False}
+        raise ValueError("The models must all be classifiers, all be regressors, or all choose.")
+    return kinds.pop()
 
 
 def _request(name: Any, models: Any, train: Rows, fit_params: Mapping[Any, Any]) -> Request:
@@ -203,9 +207,7 @@ def _parts(model: Any) -> list[Any]:
     return [model, *model.get_params().values()]
 
 
-def _check_model(
-    name: Any, model: Adapter, request: Request, tests: list[TestSet], has_classes: bool
-) -> None:
+def _check_model(name: Any, model: Adapter, request: Request, tests: list[TestSet]) -> None:
     try:
         model.check(request)
         if not model.trains:
@@ -216,16 +218,16 @@ def _check_model(
                     raise ValueError(f"Give the test {test.name!r} as (X, y, slices, X_bias).")
     except ValueError as error:
         raise ValueError(f"In the model {name!r}: {error}") from error
-    if has_classes:
-        labels = np.unique(request.train.y) if model.trains else labels_of(model.model, None)
-        for test in tests:
-            two_way_labels(labels, test.rows.y, test.name)
+    target = request.train.target
+    labels = getattr(target, "classes", None) if model.trains else labels_of(model.model, target)
+    for test in tests:
+        two_way_labels(labels, test.rows, test.name)
 
 
-def _as_scored(test: TestSet, bias: Any, y_train: np.ndarray, has_classes: bool) -> list[TestSet]:
+def _as_scored(test: TestSet, bias: Any, y_train: Any) -> list[TestSet]:
     """The test set and, with ``bias``, its debiased version."""
-    classes: Any = np.unique(y_train) if has_classes else None
-    versions = [test]
+    classes: Any = np.unique(y_train) if type(test.rows.target) is Classes else None
+    versions = [plain(test)]
     if isinstance(test.scoring, DebiasedScorer):
         versions = [test.weighted(test.scoring, classes, test.name)]
     scoring = versions[0].scoring
@@ -234,13 +236,21 @@ def _as_scored(test: TestSet, bias: Any, y_train: np.ndarray, has_classes: bool)
     check_scoring(scoring=scoring)
     if bias is None:
         return versions
-    two_way = has_classes and two_way_labels(classes, test.rows.y, test.name)
+    scoring, name = getattr(test.scoring, "_scoring", test.scoring), test.name
+    if isinstance(test.rows.target, Labels) and not isinstance(versions[0].scoring, ByLabel):
+        # The plain score takes a row's labels together, so the debiased one needs its own peer.
+        name = f"{name}, by label"
+        versions.append(replace(plain(test, by_label=True), name=name))
+    two_way = two_way_labels(classes, test.rows, test.name)
     if two_way and not Adapter.of(bias).trains:
         seen = test.rows.X if test.X_bias is None else test.X_bias
-        outputs, classes = record(bias, labels_of(bias, None), _probabilities, seen, test.rows.y)
+        outputs, classes = record(
+            bias, labels_of(bias, test.rows.target), _probabilities, replace(test.rows, X=seen)
+        )
         bias, test = "precomputed", replace(test, X_bias=outputs["predict_proba"])
     scorer = make_debiased_scorer(bias, scoring=scoring)
-    return [*versions, test.weighted(scorer, classes, f"{test.name}, debiased")]
+    weighted = test.weighted(scorer, classes, f"{name}, debiased")
+    return [*versions, weighted if weighted.rows.y.ndim == 2 else plain(weighted)]
 
 
 def _probabilities(model: Any, X: Any, y: Any) -> Any:
@@ -264,10 +274,12 @@ def _run(model: Any, request: Request, tests: list[TestSet], memory: Any) -> lis
         return remembered(folder, name, rows, lambda: adapter.fit(request))
 
     def outputs(test: TestSet) -> Any:
-        labels = labels_of(fitted(), request.train.y if adapter.trains else None)
+        labels = labels_of(fitted(), request.train.target)
         X = in_order(test.rows.X, column_names(request.train.X))
         scorer = check_scoring(scoring=test.scoring)
-        return record(with_x_bias(fitted(), test.X_bias), labels, scorer, X, test.rows.y)
+        if isinstance(scorer, ByLabel):
+            scorer = functools.partial(scorer, sample_weight=test.rows.weight)
+        return record(with_x_bias(fitted(), test.X_bias), labels, scorer, replace(test.rows, X=X))
 
     def remembered_outputs(test: TestSet) -> Any:
         data = rows, test.rows, test.X_bias

@@ -4,11 +4,13 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn.base import BaseEstimator
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import ClassifierTags, Tags
 
 from ..._inner import Adapter
+from ..._rows import Rows
+from ..._targets import Classes, Labels, Options
 
 _METHODS = ("predict", "predict_proba", "predict_log_proba", "decision_function")
 
@@ -16,7 +18,7 @@ _METHODS = ("predict", "predict_proba", "predict_log_proba", "decision_function"
 class Replay(BaseEstimator):
     """Stands in for a fitted model before a scorer, and answers from ``outputs``."""
 
-    def __init__(self, outputs: dict[str, np.ndarray], classes: np.ndarray | None) -> None:
+    def __init__(self, outputs: dict[str, np.ndarray], classes: Any) -> None:
         self.outputs, self.classes = outputs, classes
 
     def __getattr__(self, name: str) -> Any:
@@ -56,10 +58,10 @@ class Replay(BaseEstimator):
 class _Recorder(Replay):
     """Runs the model for whatever a scorer asks of it, once."""
 
-    def __init__(self, model: Any, X: Any, labels: Any, two_way: tuple[Any, Any] | None) -> None:
-        classes = labels if labels is None else np.array(sorted(two_way or labels), labels.dtype)
-        super().__init__({}, classes)
-        self.model, self.X, self.labels, self.two_way = model, X, labels, two_way
+    def __init__(self, model: Any, rows: Rows, labels: Any) -> None:
+        super().__init__({}, classes_in(rows, labels))
+        self.model, self.X, self.target, self.labels = model, rows.X, rows.target, labels
+        self.two_way = two_way_labels(labels, rows)
 
     def _offers(self, name: str) -> bool:
         return hasattr(self.model, name) and not (self.two_way and name not in _METHODS[:2])
@@ -71,12 +73,18 @@ class _Recorder(Replay):
                 "rows after predicting, or make the altered rows a test set of their own."
             )
         if name not in self.outputs:
-            found = np.asarray(getattr(self.model, name)(X))
+            found = getattr(self.model, name)(X)
             self.outputs[name] = self._in_the_tests_labels(name, found)
         return self.outputs[name]
 
-    def _in_the_tests_labels(self, name: str, found: np.ndarray) -> np.ndarray:
-        if self.labels is None or self.classes is None:
+    def _in_the_tests_labels(self, name: str, found: Any) -> np.ndarray:
+        if isinstance(self.target, Labels):
+            found = self.target.select(found, self.labels, "scored")
+            return found.astype(int) if name == "predict" else found
+        found = np.asarray(found)
+        if name == "predict" and found.shape[1:] == (1,):
+            found = found[:, 0]
+        if type(self.target) is not Classes:
             return found
         if name == "predict":
             own = np.asarray(getattr(self.model, "classes_", self.labels))
@@ -91,23 +99,40 @@ class _Recorder(Replay):
         return np.where(self.classes == self.two_way[0], kept, 1 - kept)
 
 
-def labels_of(model: Any, y_train: np.ndarray | None) -> np.ndarray | None:
-    """The label of each of a fitted model's outputs; None for a regressor."""
-    if not (hasattr(model, "classes_") or is_classifier(model)):
+def labels_of(model: Any, target: Any) -> Any:
+    """The label of each of a fitted model's outputs, given the target that it was fitted on."""
+    if isinstance(target, Labels):
+        return Adapter.of(model).labels(target.classes)
+    if type(target) is not Classes:
         return None
-    trained_on = model.classes_ if y_train is None else np.unique(y_train)
-    labels = Adapter.of(model).labels(np.asarray(trained_on))
+    adapter = Adapter.of(model)
+    known = target.classes if adapter.trains else getattr(model, "classes_", target.classes)
+    labels = adapter.labels(np.asarray(known))
     return labels.astype(object) if isinstance(labels[0], str) else labels
 
 
-def two_way_labels(labels: np.ndarray | None, y: np.ndarray, test: Any) -> tuple[Any, Any] | None:
+def classes_in(rows: Rows, labels: Any) -> Any:
+    """The ``classes_`` that a scorer of these rows sees, for a model that has ``labels``."""
+    if isinstance(rows.target, Labels):
+        # As a forest has them. Given [0, 1], scikit-learn takes two labels for one binary target.
+        return [np.arange(2)] * len(rows.target.classes)
+    if isinstance(rows.target, Options):
+        return rows.target.classes
+    if labels is None:
+        return None
+    return np.array(sorted(two_way_labels(labels, rows) or labels), labels.dtype)
+
+
+def two_way_labels(labels: Any, rows: Rows, test: Any = None) -> tuple[Any, Any] | None:
     """For a set such as HANS, the label that the model has and the one that means all others."""
-    unknown = [] if labels is None else sorted(set(y.tolist()) - set(labels.tolist()))
-    if labels is None or not unknown:
+    if type(rows.target) is not Classes:
+        return None
+    present = set(rows.target.classes.tolist())
+    if not (unknown := sorted(present - set(labels.tolist()))):
         return None
     for label in labels.tolist():
         opposites = {f"{prefix}{mark}{label}" for prefix in ("non", "not") for mark in "-_ "}
-        if len(unknown) == 1 and unknown[0] in opposites and set(y.tolist()) <= {label, *unknown}:
+        if len(unknown) == 1 and unknown[0] in opposites and present <= {label, *unknown}:
             return label, unknown[0]
     raise ValueError(
         f"The test set {test!r} has the labels {unknown!r:.200}, and the models have "
@@ -117,9 +142,9 @@ def two_way_labels(labels: np.ndarray | None, y: np.ndarray, test: Any) -> tuple
 
 
 def record(
-    model: Any, labels: np.ndarray | None, scorer: Callable[..., float], X: Any, y: np.ndarray
-) -> tuple[dict[str, np.ndarray], np.ndarray | None]:
+    model: Any, labels: Any, scorer: Callable[..., float], rows: Rows
+) -> tuple[dict[str, np.ndarray], Any]:
     """Return the arguments of a ``Replay`` that holds all that ``scorer`` asks of the model."""
-    recorder = _Recorder(model, X, labels, two_way_labels(labels, y, None))
-    scorer(recorder, X, y)
+    recorder = _Recorder(model, rows, labels)
+    scorer(recorder, rows.X, rows.y)
     return recorder.outputs, recorder.classes

@@ -14,9 +14,10 @@ from sklearn.metrics import check_scoring
 
 from ..._bias_step import check_groups
 from ..._rows import Rows
-from ..._targets import Classes, Number
+from ..._targets import Labels, Options, Target
 from ..._validation import check_same_length, n_rows, take_rows
 from ...metrics import DebiasedScorer, weights_and_scoring
+from ...metrics._by_label import ByLabel
 from ._intervals import half_width, resampled
 from ._replay import Replay
 
@@ -39,7 +40,7 @@ class TestSet:
         return ((name, np.flatnonzero(codes == code)) for code, name in enumerate(names.tolist()))
 
 
-def read_tests(tests: Any, scoring: Any, has_classes: bool) -> list[TestSet]:
+def read_tests(tests: Any, scoring: Any, kind: type[Target], target: Any) -> list[TestSet]:
     if not isinstance(tests, Mapping) or not tests:
         raise ValueError('tests must name one test set or more, as in {"held out": (X, y)}.')
     read = []
@@ -48,7 +49,10 @@ def read_tests(tests: Any, scoring: Any, has_classes: bool) -> list[TestSet]:
             raise ValueError(f"The test set {name!r} must be (X, y) or (X, y, slices).")
         X, y, slices, X_bias = [*list(given), None, None][:4]
         try:
-            rows = read_rows(X, y, has_classes)
+            rows = read_rows(X, y, kind)
+            if kind is Labels:  # every set takes the order of the first one's labels
+                target, y = (target or rows.target).check(X, y)
+                rows = Rows(X, y, target)
             slices = None if slices is None else check_groups(slices, len(rows.y), "slices", "X")
             if X_bias is not None:
                 check_same_length(len(rows.y), X_bias, "X_bias")
@@ -58,10 +62,29 @@ def read_tests(tests: Any, scoring: Any, has_classes: bool) -> list[TestSet]:
     return read
 
 
-def read_rows(X: Any, y: Any, has_classes: bool) -> Rows:
+def read_rows(X: Any, y: Any, kind: type[Target]) -> Rows:
     if n_rows(X) == 0:
         raise ValueError("X has no rows.")
-    return Rows.checked(X, y, kind=Classes if has_classes else Number)
+    return Rows.checked(X, y, kind=kind)
+
+
+def plain(test: TestSet, by_label: bool = False) -> TestSet:
+    """The test set with a scorer that suits its kind of target."""
+    scoring, rows = test.scoring, test.rows
+    if isinstance(rows.target, Options) and scoring == "neg_log_loss":
+        return replace(test, scoring=_log_likelihood)
+    if isinstance(rows.target, Options) and isinstance(scoring, str) and scoring != "accuracy":
+        raise ValueError(f"For choices, use 'accuracy' or 'neg_log_loss', and not {scoring!r}.")
+    whole_rows = not isinstance(scoring, str) or scoring == "accuracy" or "_samples" in scoring
+    if isinstance(rows.target, Labels) and (by_label or not whole_rows):
+        rows = replace(rows, weight=np.ones(rows.y.shape))
+        return replace(test, rows=rows, scoring=ByLabel(scoring, rows.target.classes))
+    return test
+
+
+def _log_likelihood(model: Any, X: Any, y: np.ndarray, sample_weight: Any = None) -> float:
+    gold = model.predict_proba(X)[np.arange(len(y)), y]
+    return np.average(np.log(gold.clip(np.finfo(float).eps)), weights=sample_weight)
 
 
 def figures(test: TestSet, runs: list[list[Replay]], rows: np.ndarray) -> list[dict[str, float]]:
@@ -86,7 +109,7 @@ def _scoring_all(test: TestSet, runs: list[Replay]) -> Callable[[np.ndarray], np
     """Return a function from the positions of some rows to each run's score on them."""
     y, weight = test.rows.y, test.rows.weight
     if test.scoring == "accuracy":  # the default, and a hundred times as fast this way
-        right = np.array([run.outputs["predict"] == y for run in runs])
+        right = np.array([(run.outputs["predict"] == y).reshape(len(y), -1).all(1) for run in runs])
         return lambda rows: np.average(right[:, rows], 1, None if weight is None else weight[rows])
 
     is_named, scorer = isinstance(test.scoring, str), check_scoring(scoring=test.scoring)
