@@ -34,11 +34,12 @@ if TYPE_CHECKING:
         WordOverlap,
     )
     from .feature_extraction import BiasedFeatureExtractor, HypothesisExtractor
-    from .neural import ESIM, BertNLI, DecomposableAttention, DriftTrainer
+    from .neural import ESIM, BertChoice, BertNLI, DecomposableAttention, DriftTrainer
 
 __all__ = [
     "CBOW",
     "ESIM",
+    "BertChoice",
     "BertNLI",
     "BiasModel",
     "BiasOffsets",

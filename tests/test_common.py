@@ -39,6 +39,7 @@ ON_TEXT = [
     sd.LastLayerClassifier("a/checkpoint"),
     sd.ReweightRegressor(),
     sd.BertNLI(),
+    sd.BertChoice(),
     sd.DecomposableAttention(),
     sd.ESIM(VECTORS),
     sd.HypothesisOnly(),

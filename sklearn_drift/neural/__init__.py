@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING, Any
 
-from .transformer import BertNLI
+from .transformer import BertChoice, BertNLI
 from .words import ESIM, DecomposableAttention
 
 if TYPE_CHECKING:
     from ._trainer import DriftTrainer
 
-__all__ = ["ESIM", "BertNLI", "DecomposableAttention", "DriftTrainer"]
+__all__ = ["ESIM", "BertChoice", "BertNLI", "DecomposableAttention", "DriftTrainer"]
 
 
 def __getattr__(name: str) -> Any:

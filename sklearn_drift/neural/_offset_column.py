@@ -2,17 +2,18 @@
 
 import warnings
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from scipy.optimize import linear_sum_assignment
-from scipy.special import log_softmax
+from scipy.special import log_softmax, logit
 
 _LABEL_NAMES = ("labels", "label")
 _OTHER_COLUMNS = (
     "The offsets fit the labels far better with their columns in the order {}. BiasOffsets sorts "
-    "its columns by label: fit it on the integer labels that the model is trained on, not on names."
+    "its columns by label: fit it on the integer labels that the model is trained on, not on "
+    "names. With several labels a row, fit it on the same columns in the same order."
 )
 _OTHER_ROWS = (
     "The offsets do not fit their rows' labels. Add the column before you shuffle, sort or filter "
@@ -33,8 +34,9 @@ class KeepingOffsets:
         labels = _labels(rows)
         batch = self.collator([{k: v for k, v in row.items() if k != "offset"} for row in rows])
         if labels is not None and "labels" in batch:
-            collated = np.ravel(batch["labels"].tolist())
-            if sorted(collated) == sorted(labels) and (collated != labels).any():
+            given = labels.reshape(len(labels), -1).tolist()
+            collated = [np.ravel(row).tolist() for row in batch["labels"].tolist()]
+            if sorted(collated) == sorted(given) and collated != given:
                 raise ValueError(
                     "The collator reorders the rows, which would part them from their offsets. "
                     "Let it keep their order; the Trainer can group rows by length itself."
@@ -60,8 +62,12 @@ def check_column(dataset: Any) -> None:
         return
     offsets = _as_array([row.get("offset") for row in dataset], "of the training set")
     labels = _labels(dataset)
-    if labels is not None and np.isin(labels, np.arange(offsets.shape[1])).all():
-        _warn_of_misfit(offsets, labels)
+    if labels is None:
+        return
+    if labels.ndim == 1 and np.isin(labels, np.arange(offsets.shape[1])).all():
+        _warn_of_misfit(_fit_to_classes(offsets, labels))
+    elif labels.shape == offsets.shape and np.isin(labels, (0, 1)).all():
+        _warn_of_misfit(_fit_to_labels(offsets, labels))
 
 
 def _as_array(offsets: list[Any], where: str) -> np.ndarray:
@@ -76,29 +82,59 @@ def _as_array(offsets: list[Any], where: str) -> np.ndarray:
 
 
 def _labels(rows: list[Any]) -> np.ndarray | None:
-    """The rows' labels, if each is one integer."""
+    """The rows' labels, if each is one integer, or a list of numbers of one length."""
     for name in _LABEL_NAMES:
         labels = [row.get(name) for row in rows]
         labels = [label.tolist() if hasattr(label, "tolist") else label for label in labels]
         if all(isinstance(label, int) for label in labels):
             return np.array(labels, dtype=int)
+        even = all(isinstance(label, list) and len(label) == len(labels[0]) for label in labels)
+        if even and all(isinstance(value, int | float) for label in labels for value in label):
+            return np.array(labels, dtype=float)
     return None
 
 
-def _warn_of_misfit(offsets: np.ndarray, labels: np.ndarray) -> None:
-    """A bias model favours the true label on average, unless its rows or columns are misplaced."""
+class _Fit(NamedTuple):
+    """How well offsets, less their mean, fit the labels."""
+
+    order: np.ndarray  # the order of the columns that fits best
+    gain: np.ndarray  # for each row, how much better that order fits
+    harm: np.ndarray  # for each row, what the offsets add to the log loss of the label frequencies
+    agreement: float  # the true labels' total offset
+    error: float  # its standard error, if the rows were shuffled
+
+
+def _fit_to_classes(offsets: np.ndarray, labels: np.ndarray) -> _Fit:
     rows, one_hot = np.arange(len(labels)), np.eye(offsets.shape[1])[labels]
     centred = offsets - offsets.mean(axis=0)
     _, best = linear_sum_assignment(one_hot.T @ centred, maximize=True)
-    chance = 5 + np.sqrt(2 * len(best) * np.log(len(best)))  # more labels have more orders to try
     prior = (one_hot.sum(axis=0) + 0.5) / (len(labels) + 0.5 * len(best))
     harm = (np.log(prior) - log_softmax(np.log(prior) + centred, axis=1))[rows, labels]
-    # The standard error of the true labels' total offset, if the rows were shuffled.
     error = np.sqrt(np.sum((centred - (centred @ prior)[:, None]) ** 2 @ prior))
-    if _is_positive(centred[rows, best[labels]] - centred[rows, labels], chance):
-        warnings.warn(_OTHER_COLUMNS.format(best.tolist()), stacklevel=2)
+    gain = centred[rows, best[labels]] - centred[rows, labels]
+    return _Fit(best, gain, harm, centred[rows, labels].sum(), error)
+
+
+def _fit_to_labels(offsets: np.ndarray, labels: np.ndarray) -> _Fit:
+    centred, residual = offsets - offsets.mean(axis=0), labels - labels.mean(axis=0)
+    # Columns are matched by correlation, since a rare label's offsets have another scale.
+    scaled, scaled_residual = (each / (each.std(axis=0) + 1e-6) for each in (centred, residual))
+    _, best = linear_sum_assignment(scaled_residual.T @ scaled, maximize=True)
+    gain = (scaled_residual * (scaled[:, best] - scaled)).sum(axis=1)
+    prior = logit((labels.sum(axis=0) + 0.5) / (len(labels) + 1))
+    harm = np.logaddexp(0, prior + centred) - np.logaddexp(0, prior) - labels * centred
+    error = np.sqrt(np.sum((centred.T @ centred) * (residual.T @ residual)) / len(labels))
+    return _Fit(best, gain, harm.sum(axis=1), np.sum(labels * centred), error)
+
+
+def _warn_of_misfit(fit: _Fit) -> None:
+    """A bias model favours the true label on average, unless its rows or columns are misplaced."""
+    n_columns = len(fit.order)
+    chance = 5 + np.sqrt(2 * n_columns * np.log(n_columns))  # more labels have more orders to try
+    if _is_positive(fit.gain, chance):
+        warnings.warn(_OTHER_COLUMNS.format(fit.order.tolist()), stacklevel=2)
     # Weak offsets do no harm, and overconfident ones still favour the true label.
-    elif _is_positive(harm, 4) and centred[rows, labels].sum() < 3 * error:
+    elif _is_positive(fit.harm, 4) and fit.agreement < 3 * fit.error:
         warnings.warn(_OTHER_ROWS, stacklevel=2)
 
 

@@ -4,11 +4,12 @@ import copy
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial, wraps
+from itertools import product
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 from transformers import Trainer
 
 from ._offset_column import KeepingOffsets, check_column
@@ -18,9 +19,14 @@ _NO_OFFSETS = (
     "BiasOffsets, and keep it in any remove_columns, set_format or set_transform."
 )
 _OTHER_LOSS = (
-    "The model's own loss is not the cross-entropy of its logits and labels. Give a classifier of "
-    "one label a row, or move the loss into compute_loss_func, which gets the offsets."
+    "The model's own loss is not the cross-entropy of its logits and labels, nor their binary "
+    "cross-entropy. Give a classifier that has one of these, or move the loss into "
+    "compute_loss_func, which gets the offsets."
 )
+_LOSSES: dict[str, Any] = {
+    "single_label_classification": cross_entropy,
+    "multi_label_classification": binary_cross_entropy_with_logits,
+}
 _BYPASSED = (
     "This step would train without the offsets. In training_step, take every loss from "
     "self.compute_loss(model, inputs). In compute_loss, use the logits of model(**inputs)."
@@ -32,8 +38,9 @@ class DriftTrainer(Trainer):
 
     It takes the Trainer's arguments, and needs the extra ``trainer``. The training set needs the
     column ``"offset"`` from :class:`BiasOffsets`: a number for each of the model's label ids.
-    An evaluation set may have one too, and its loss then includes it. Predictions and metrics are
-    always of the model alone. A subclass trains with the offsets or is refused.
+    The model may have one class a row, or several labels. An evaluation set may have offsets too,
+    and its loss then includes them. Predictions and metrics are always of the model alone. A
+    subclass trains with the offsets or is refused.
 
     Examples
     --------
@@ -106,7 +113,9 @@ class DriftTrainer(Trainer):
                 return outputs
             if offset is None:
                 raise ValueError(_BYPASSED)
-            return _shifted(outputs, offset, kwargs, is_mixed)
+            # A stock model sets problem_type in its first forward pass, so it is read after that.
+            problem_type = getattr(getattr(self.model, "config", None), "problem_type", None)
+            return _shifted(outputs, offset, kwargs, is_mixed, problem_type)
 
         return _forwards_set({m: wraps(m.forward)(partial(run, m, _plain=plain[m])) for m in own})
 
@@ -129,7 +138,9 @@ def _forwards_set(forwards: dict[Any, Any]) -> Iterator[None]:
             vars(module).update({"forward": forward} if forward else {})
 
 
-def _shifted(outputs: Any, offset: Tensor, kwargs: dict[str, Any], is_mixed: bool) -> Any:
+def _shifted(
+    outputs: Any, offset: Tensor, kwargs: dict[str, Any], is_mixed: bool, problem_type: Any
+) -> Any:
     """The outputs with the offsets in their logits, and in their loss if they have one."""
     if not isinstance(outputs, Mapping) or "logits" not in outputs:
         raise ValueError('The model must return a ModelOutput or a dict, with "logits".')
@@ -146,18 +157,20 @@ def _shifted(outputs: Any, offset: Tensor, kwargs: dict[str, Any], is_mixed: boo
     if labels.shape != (logits.shape if labels.is_floating_point() else logits.shape[:1]):
         raise ValueError(_OTHER_LOSS)
 
-    def loss_of(logits: Tensor, n_items: Any) -> Tensor:
+    def loss_of(logits: Tensor, function: Any, n_items: Any) -> Tensor:
         parts = (each.chunk(loss.numel()) for each in (logits, labels))  # DataParallel: one a GPU
-        reduced = partial(cross_entropy, reduction="mean" if n_items is None else "sum")
+        reduced = partial(function, reduction="mean" if n_items is None else "sum")
         losses = torch.stack(list(map(reduced, *parts))).view_as(loss)
         return losses if n_items is None else losses / torch.as_tensor(n_items).max()
 
     # Reproduce the model's loss before replacing it, so that no weight or other term is lost.
     counts = None, kwargs.get("num_items_in_batch")
-    gaps = {n: (loss_of(logits.detach().float(), n) - loss).abs().max() for n in counts}
+    functions = [_LOSSES[problem_type]] if problem_type in _LOSSES else _LOSSES.values()
+    forms = product(functions if labels.is_floating_point() else [cross_entropy], counts)
+    gaps = {form: (loss_of(logits.detach().float(), *form) - loss).abs().max() for form in forms}
     # CUDA's autocast rounds the log-probabilities, though the loss comes back in fp32.
     slack = max(1e-4, 2 * torch.finfo(torch.bfloat16 if is_mixed else loss.dtype).eps)
     if min(gaps.values()) > slack * (1 + loss.max()):  # a NaN is another kind of fault
         raise ValueError(_OTHER_LOSS)
-    shifted["loss"] = loss_of(shifted["logits"], min(gaps, key=gaps.__getitem__))
+    shifted["loss"] = loss_of(shifted["logits"], *min(gaps, key=gaps.__getitem__))
     return shifted

@@ -34,6 +34,7 @@ def make_data():
         "numbers": [numbers.round(2).tolist(), classes.tolist()],
         "regression": [numbers.round(2).tolist(), numbers.sum(axis=1).round(2).tolist()],
         "labels": [numbers.round(2).tolist(), (numbers[:, :3] > 0.5).astype(int).tolist()],
+        "labelled pairs": [pairs.to_numpy().tolist(), [[0, 1], [1, 1], [0, 0]] * 16],
         "choices": [[{"options": pair} for pair in pairs.to_numpy().tolist()], [0, 0, 1] * 16],
     }
 
@@ -69,8 +70,11 @@ def fit_all(data, bert_folder):
     regression = {"regressor": sd.ReweightRegressor(columns, Ridge(), n_bins=3)}
     on_labels = {"labels": sd.ResidualFitClassifier(columns, logistic, bias_weight=0.5)}
     on_choices = {"choices": sd.SubtractBiasClassifier(sd.OptionStyle(), sd.LinearChoice())}
+    bert_choice = sd.BertChoice(**bert.get_params())
+    on_choices["bert-choice"] = sd.ResidualFitClassifier(sd.OptionStyle(), bert_choice)
     by_kind = {"pairs": on_pairs, "numbers": on_numbers, "regression": regression}
     by_kind |= {"labels": on_labels, "choices": on_choices}
+    by_kind["labelled pairs"] = {"bert-labels": clone(bert)}
     with warnings.catch_warnings(action="ignore", category=BiasModelWarning):
         fitted = {
             name: (kind, model.fit(*data[kind]))

@@ -8,5 +8,6 @@ from ._fitting import predicting_net
 from ._hardware import cpu_features, has_bf16
 from ._module import TextModule
 from ._objectives import LearnedMixin, ScheduledOffset, WorstGroup
+from ._option_rows import OptionRows
 from ._ranks import is_first_rank
 from ._stock_net import check_stock_net, fit_stock_net

@@ -1,6 +1,6 @@
 """Encoded rows, and the order in which they are batched."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any, NamedTuple
@@ -52,20 +52,20 @@ class Sequences:
         steps = np.arange(self.lengths[rows].max())
         mask = steps < self.lengths[rows, None]
         ids = self.ids[(self.starts[rows, None] + steps)[mask]].astype(np.int64)
-        return Tokens(*(_send(part, device) for part in (ids, mask, np.flatnonzero(mask))))
+        return Tokens(*(send(part, device) for part in (ids, mask, np.flatnonzero(mask))))
 
 
 @dataclass(frozen=True)
 class Examples:
-    """Some rows of an encoded data set. Taking rows copies nothing but their numbers.
+    """Some rows of an encoded data set. Taking rows copies only their indices.
 
-    Labels, offsets and weights are indexed with the texts, so no shuffle or split can part them.
+    Labels, offsets and weights share the texts' indices, so they stay aligned in any batch.
     """
 
     inputs: dict[str, Sequences | np.ndarray]
     lengths: np.ndarray
     rows: np.ndarray
-    n_cut: int = 0
+    cut: np.ndarray  # whether each row was truncated
     targets: dict[str, np.ndarray] = field(default_factory=dict)
     constants: dict[str, Any] = field(default_factory=dict)  # go with every batch of inputs
 
@@ -79,16 +79,28 @@ class Examples:
         """Longest first, so that each batch fits in the memory that the one before it freed."""
         return self.take(np.argsort(-self.lengths[self.rows], kind="stable"))
 
+    def sequences(self) -> "Examples":
+        """What the module runs on for these rows. Only a row of choices has several sequences."""
+        return self
+
+    def by_row(self, logits: torch.Tensor) -> torch.Tensor:
+        """Lay out the logits of ``sequences()`` with one row for each of these rows."""
+        return logits
+
+    def with_sequences(self, change: Callable[["Examples"], "Examples"]) -> "Examples":
+        """Apply ``change`` to the sequences of the whole data set."""
+        return change(self)
+
     def input_batch(self, device: torch.device) -> dict[str, Any]:
         return self.constants | {
             name: column.batch(self.rows, device)
             if isinstance(column, Sequences)
-            else _send(column[self.rows], device)
+            else send(column[self.rows], device)
             for name, column in self.inputs.items()
         }
 
     def target_batch(self, device: torch.device) -> dict[str, torch.Tensor]:
-        return {name: _send(column[self.rows], device) for name, column in self.targets.items()}
+        return {name: send(column[self.rows], device) for name, column in self.targets.items()}
 
     def as_skorch_batch(self) -> tuple["Examples", torch.Tensor | None]:
         labels = self.targets.get("y")
@@ -117,14 +129,14 @@ def shuffled_batches(
 
 
 def ordered_batches(examples: Examples, size: int, may_pad: bool) -> Iterator[Examples]:
-    """Cut the rows into batches as they stand; unless ``may_pad``, where the length changes too."""
+    """Batch the rows in their order. Unless ``may_pad``, a batch has rows of one length."""
     changes: Any = [] if may_pad else np.flatnonzero(np.diff(examples.lengths[examples.rows])) + 1
     for run in np.split(np.arange(len(examples)), changes):
         for start in range(0, len(run), size):
             yield examples.take(run[start : start + size])
 
 
-def _send(values: np.ndarray, device: torch.device) -> torch.Tensor:
+def send(values: np.ndarray, device: torch.device) -> torch.Tensor:
     tensor = torch.from_numpy(values)
     if device.type == "cuda":
         with torch.cuda.device(device):  # else pinning opens a context on the first GPU

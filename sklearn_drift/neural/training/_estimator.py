@@ -4,24 +4,23 @@ import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
-from scipy.special import log_softmax
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from skorch.history import History
 
 from ..._base import Classifier, all_or_nothing, stand_in
 from ..._rows import Rows
+from ..._targets import Classes, Discrete, Labels
 from ..._text import as_form, as_texts
-from ..._validation import (
-    check_weights,
-)
+from ..._validation import check_weights
 from ._callbacks import picklable
 from ._fitting import fit_net, predicting_net
 from ._hardware import check_precisions, choose_device, explaining_out_of_memory
+from ._links import LINKS
 from ._objectives import Objective
 from ._random import seeded
 from ._settings import NeuralSettings
@@ -30,11 +29,16 @@ from ._settings import NeuralSettings
 class NeuralClassifier(NeuralSettings, Classifier):
     """Base of the neural models. A subclass builds a ``TextModule`` and rebuilds a stored one."""
 
+    _kinds: ClassVar[tuple[type[Discrete], ...]] = (Classes, Labels)
     # An algorithm's objective and rows, for the length of one fit. See handing_over.
     _handed: tuple[Objective | None, list[Rows | None]] = (None, [None, None])
 
     def _read(self, X: Any) -> np.ndarray:
         return as_texts(X)
+
+    def _read_form(self, X: Any, n_columns: int, demand: str) -> np.ndarray:
+        """Read further rows, which must have the training rows' form."""
+        return as_form(X, n_columns, demand)
 
     @all_or_nothing
     def fit(
@@ -54,13 +58,14 @@ class NeuralClassifier(NeuralSettings, Classifier):
         Parameters
         ----------
         X : list, array or frame
-            The texts.
-        y : array-like of shape (n_samples,)
-            The labels.
+            The texts; for :class:`BertChoice`, each row's ``options`` and any ``prompt``.
+        y : array-like of shape (n_samples,) or (n_samples, n_labels)
+            The classes, or a 0/1 matrix of labels; for :class:`BertChoice`, the index of each
+            row's right option.
         sample_weight : array-like of shape (n_samples,), optional
             The weight of each row in the loss.
         offset : array-like of shape (n_samples, n_classes), optional
-            Added to the logits in the loss, in sorted label order. Prediction never uses it.
+            Added to the logits in the loss, in the order of ``classes_``. Prediction never uses it.
         X_val, y_val, offset_val, sample_weight_val : optional
             Rows to score after each epoch. ``valid_loss`` in ``history_`` includes the offset and
             the weights, and ``valid_acc`` does not.
@@ -72,8 +77,7 @@ class NeuralClassifier(NeuralSettings, Classifier):
             weight = check_weights(sample_weight_val, len(validation.y), "sample_weight_val")
             offset = validation.target.check_offset(offset_val, len(validation.y), "offset_val")
             validation = replace(validation, weight=weight, offset=offset)
-        classes = self.classes_
-        self._check_settings(classes, validation is not None)
+        self._check_settings(train.target, validation is not None)
         objective, handed = self._handed
         parts = list(map(_with_columns_of, handed, self._read_all(train, validation)))
         self._n_text_columns = parts[0].X.shape[1]
@@ -86,16 +90,16 @@ class NeuralClassifier(NeuralSettings, Classifier):
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """Return the log-probability of each class, in the order of ``classes_``."""
-        return log_softmax(self._outputs(X, hidden=False).astype(float), axis=1)
+        return LINKS[self._kind].log_proba(self._outputs(X, hidden=False).astype(float))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return the probability of each class, in the order of ``classes_``."""
         return np.exp(self.predict_log_proba(X))
 
     def predict(self, X: Any) -> np.ndarray:
-        """Return the most probable label of each row."""
-        best = self.predict_log_proba(X).argmax(axis=1)
-        return self.classes_[best]
+        """Return each row's most probable class or option; with several labels, a 0/1 matrix."""
+        proba = np.exp(self.predict_log_proba(X))
+        return self._target.decide(proba)
 
     @property
     def history_(self) -> History:
@@ -106,7 +110,7 @@ class NeuralClassifier(NeuralSettings, Classifier):
         """Each row's logits, or the layer before them."""
         check_is_fitted(self)
         check_precisions(self.precision, self.predict_precision)
-        texts = as_form(X, self._n_text_columns, f"{type(self).__name__} was fitted on")
+        texts = self._read_form(X, self._n_text_columns, f"{type(self).__name__} was fitted on")
         if len(texts) == 0:
             return np.empty((0, len(self.classes_)))
         examples = self.net_.module_.encode(texts)
@@ -115,11 +119,10 @@ class NeuralClassifier(NeuralSettings, Classifier):
             return self.net_.outputs(examples, self.batch_size, self.predict_precision, hidden)
 
     def _check_before_fit(self, train: Rows, validation: Rows | None) -> None:
-        classes = train.target.classes
-        self._check_settings(classes, validation is not None)
+        self._check_settings(train.target, validation is not None)
         if train.X is not None:
             self._read_all(train, validation)
-        self._check_source(classes)
+        self._check_source(train.target)
 
     def _read_all(self, train: Rows, validation: Rows | None) -> list[Rows]:
         texts = self._read(train.X)
@@ -128,7 +131,7 @@ class NeuralClassifier(NeuralSettings, Classifier):
         if len(validation.y) == 0:
             raise ValueError("X_val has no rows.")
         try:
-            held_out = as_form(validation.X, texts.shape[1], "The model is being fitted on")
+            held_out = self._read_form(validation.X, texts.shape[1], "The model is being fitted on")
         except ValueError as error:
             raise ValueError(f"In X_val: {error}") from None
         return [replace(train, X=texts), replace(validation, X=held_out)]

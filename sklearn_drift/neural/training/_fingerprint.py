@@ -19,6 +19,7 @@ from skorch.callbacks import Callback
 from ..._identity import identity, is_users, named_globals
 from ._batching import Examples, Sequences
 from ._callbacks import unnamed
+from ._option_rows import OptionRows
 
 _SIMPLE = bool | int | float | str | np.generic
 
@@ -32,7 +33,9 @@ def fingerprint(
     for examples in data:
         if examples.targets:
             arrays.append(examples.targets["y"])
-        for column in examples.inputs.values():
+        if isinstance(examples, OptionRows):
+            arrays.append(examples.entries)
+        for column in examples.sequences().inputs.values():
             assert isinstance(column, Sequences)
             arrays += [column.ids, column.lengths]
     for array in arrays:

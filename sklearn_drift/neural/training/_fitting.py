@@ -1,6 +1,7 @@
 """One fit of a neural estimator: from its settings and checked rows to a trained net."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +11,14 @@ from skorch.history import History
 
 from ..._identity import identity
 from ..._rows import Rows
-from ..._validation import draw_seed, encode_labels
+from ..._targets import Discrete, Labels
+from ..._validation import draw_seed
 from ._batching import Examples, Sequences
 from ._callbacks import Progress, callbacks_for_one_fit, reads_gradients
 from ._checkpoints import Checkpoints, read_newest, restore_model
 from ._fingerprint import callbacks_identity, fingerprint
 from ._hardware import automatic_precision, choose_device, chosen_kernels, explaining_out_of_memory
+from ._links import starting_log_odds
 from ._module import TextModule
 from ._net import OffsetNet, Recipe
 from ._objectives import Objective, probe_loss
@@ -24,7 +27,7 @@ from ._ranks import Ranks
 from ._runs import find_run
 from ._settings import NeuralSettings
 
-# What, with the data and the starting weights, tells one run's checkpoints from another's.
+# These settings, the data and the starting weights identify a run's checkpoints.
 # A name added here orphans stored checkpoints, unless it is left out while at its default.
 _RUN_SETTINGS = (
     "max_epochs",
@@ -44,7 +47,7 @@ def fit_net(
 
     ``parts`` holds the training rows, and the validation rows if there are any.
     """
-    targets = [_targets(rows, model.classes_) for rows in parts]
+    targets = [_targets(rows) for rows in parts]
     device = choose_device(model.device)
     ranks = Ranks.join(device)
     given_seed = draw_seed(model.random_state)
@@ -53,6 +56,10 @@ def fit_net(
     with seeded(seed):
         module = model._build_module(parts[0].X)
         objective.on_model_built(module.hidden_size)
+    objective.on_kind_known(model._kind)
+    bias = module.last_layer().bias  # a decoder's head has none
+    if isinstance(parts[0].target, Labels) and module.has_new_head and bias is not None:
+        bias.detach().copy_(torch.from_numpy(starting_log_odds(parts[0])))
     lr = model._automatic_lr(module) if model.lr == "auto" else float(model.lr)
     if model.max_epochs == 0:
         return predicting_net(model, module, lr, [], device), None
@@ -63,7 +70,7 @@ def fit_net(
     ]
     module.warn_of_cuts(data)
     resolved = {"lr": lr, "seed": given_seed} | objective.settings()
-    checkpoints = _find_checkpoints(model, module, data, ranks, resolved)
+    checkpoints = _find_checkpoints(model, module, parts[0].target, data, ranks, resolved)
     resumed = checkpoints and checkpoints.resumed
     verbose = model.verbose if ranks.rank == 0 else 0
     own = callbacks_for_one_fit(model.callbacks, may_write=ranks.rank == 0)
@@ -71,6 +78,7 @@ def fit_net(
     callbacks += [checkpoints] if checkpoints else []
     # A search gives numpy numbers, which a checkpoint must not hold.
     recipe = Recipe(
+        kind=model._kind,
         seed=resumed["seed"] if resumed else seed,
         weight_decay=float(model.weight_decay),
         warmup=float(model.warmup),
@@ -88,17 +96,18 @@ def fit_net(
         else:
             del resumed  # a second copy of the weights
             module.eval()
+            precompute = partial(module.precompute, batch_size=model.batch_size, device=device)
             with chosen_kernels(device):
-                data = [module.precompute(each, model.batch_size, device) for each in data]
+                data = [each.with_sequences(precompute) for each in data]
             train, *held_out = data
             net.train_on(train, held_out[0] if held_out else None)
-    ranks.copy_from_first(module)  # a callback that only the first runs may have loaded weights
+    ranks.copy_from_first(module)  # a callback on rank 0 alone may have loaded weights
     return predicting_net(model, module, lr, net.plain_history(), device), recipe.precision
 
 
 def _token_ids(model: NeuralSettings, train: Examples) -> np.ndarray | None:
     """None if a callback may read or change the gradient, which must then be whole."""
-    tokens = train.inputs.get("input_ids")
+    tokens = train.sequences().inputs.get("input_ids")
     if not isinstance(tokens, Sequences) or any(map(reads_gradients, model.callbacks or [])):
         return None
     return tokens.ids
@@ -127,7 +136,8 @@ def predicting_net(
     """A net that holds no gradients, optimiser state, callbacks or training rows."""
     module.eval().zero_grad()
     module.on_trained()
-    net = _net(model, module, lr, device, recipe=Recipe(), criterion=Objective(), verbose=0)
+    recipe = Recipe(model._kind)
+    net = _net(model, module, lr, device, recipe=recipe, criterion=Objective(), verbose=0)
     net.history = History(history)
     return net
 
@@ -146,8 +156,8 @@ def _net(
     ).initialize()
 
 
-def _targets(rows: Rows, classes: np.ndarray) -> dict[str, np.ndarray]:
-    weight = rows.weight_or_ones()
+def _targets(rows: Rows) -> dict[str, np.ndarray]:
+    weight, classes = rows.weight_or_ones(), rows.target.classes
     real_valued = {
         "weight": weight / weight.mean(),
         "offset": np.zeros((len(rows.y), len(classes))) if rows.offset is None else rows.offset,
@@ -157,12 +167,14 @@ def _targets(rows: Rows, classes: np.ndarray) -> dict[str, np.ndarray]:
         for name, values in {**real_valued, **rows.columns}.items()
     }
     # The classes came from the training rows, so only a validation label can be unknown.
-    return {"y": encode_labels(rows.y, classes, "y_val"), **targets}
+    y = rows.target.encode(rows.y, "y_val")
+    return {"y": y.astype(np.float32) if isinstance(rows.target, Labels) else y, **targets}
 
 
 def _find_checkpoints(
     model: NeuralSettings,
     module: TextModule,
+    target: Discrete,
     data: list[Examples],
     ranks: Ranks,
     resolved: dict[str, Any],
@@ -175,7 +187,7 @@ def _find_checkpoints(
     settings = {name: getattr(model, name) for name in _RUN_SETTINGS} | {
         "architecture": model._architecture(module),
         "classes": model.classes_.tolist(),
-        "loss": model.loss and [model.loss, probe_loss(model.loss, len(model.classes_), device)],
+        "loss": model.loss and [model.loss, probe_loss(model.loss, target, device)],
         "callbacks": callbacks,
         "mixin_entropy": None,  # part of the name of every stored run
         **resolved,

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from ..._text import as_texts
 from ...exceptions import TruncationWarning
 from ._batching import Examples
 
@@ -22,16 +23,25 @@ class TextModule(nn.Module, ABC):
     # The width of the matrices that training spends its time in; 0 if bf16 is not known to help.
     product_width = 0
     half_precisions: tuple[str, ...] = ("bf16", "fp16")  # those that precision="auto" may choose
+    has_new_head = True  # False if the last layer came trained from a checkpoint
     # A joblib cache of what precompute finds. With one, prediction precomputes too.
     memory: Any = None
+
+    def read(self, X: Any) -> np.ndarray:
+        """Read rows that a callback gives to the net, into what ``encode`` takes."""
+        return as_texts(X)
 
     @abstractmethod
     def encode(self, texts: np.ndarray) -> Examples:
         """Tokenize an ``(n, 1)`` or ``(n, 2)`` array of texts."""
 
     @abstractmethod
+    def last_layer(self) -> nn.Linear:
+        """The layer that gives the logits."""
+
+    @abstractmethod
     def pretrained_weights(self) -> list[torch.Tensor]:
-        """The starting weights that no seed decides, for telling checkpoints apart."""
+        """The starting weights that do not depend on the seed. They identify a run."""
 
     @abstractmethod
     def plain_state(self) -> dict[str, Any]:
@@ -42,10 +52,10 @@ class TextModule(nn.Module, ABC):
         return None
 
     def on_trained(self) -> None:
-        """Take the form that predicts and is stored, if training needed another."""
+        """Undo what only training needs, as by merging adapters."""
 
     def warn_of_cuts(self, data: list[Examples], stacklevel: int = 3) -> None:
-        if n_cut := sum(examples.n_cut for examples in data):
+        if n_cut := sum(examples.cut.sum() for examples in data):
             warnings.warn(
                 f"{n_cut} of {sum(map(len, data))} rows were longer than {self.max_length} tokens, "
                 "and were cut. The limit is max_length, or the model's own if that is lower.",

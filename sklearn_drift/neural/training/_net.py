@@ -13,9 +13,10 @@ from skorch import NeuralNetClassifier
 from skorch.callbacks import EarlyStopping
 from skorch.utils import TeeGenerator
 
-from ..._text import as_texts
+from ..._targets import KINDS, Classes
 from ._batching import Examples, ordered_batches, shuffled_batches
 from ._hardware import HALF_TYPES, chosen_kernels
+from ._links import LINKS
 from ._random import seeded
 from ._ranks import Ranks
 from ._weights import LearnedWeights, UsedRows
@@ -30,6 +31,7 @@ _Batch = tuple[Examples, torch.Tensor | None]
 class Recipe:
     """The settings of a fit that skorch has no parameter for."""
 
+    kind: str = Classes.name  # of the target
     seed: int = 0
     weight_decay: float = 0.0
     warmup: float = 0.0
@@ -59,7 +61,8 @@ class OffsetNet(NeuralNetClassifier):
 
     def __init__(self, module: Any, *, recipe: Recipe, **kwargs: Any) -> None:
         self.recipe = recipe
-        defaults = {"train_split": None, "predict_nonlinearity": _probabilities}
+        to_proba = partial(_probabilities, recipe.kind)
+        defaults = {"train_split": None, "predict_nonlinearity": to_proba}
         super().__init__(module, **defaults | kwargs)
 
     def initialize_optimizer(self) -> Self:
@@ -79,7 +82,11 @@ class OffsetNet(NeuralNetClassifier):
         """The estimator has checked it."""
 
     def get_dataset(self, X: Any, y: Any = None) -> Examples:
-        return X if isinstance(X, Examples) else self.module_.encode(as_texts(X))
+        return X if isinstance(X, Examples) else self.module_.encode(self.module_.read(X))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return predictions in the form of ``y``. skorch computes ``valid_acc`` from them."""
+        return KINDS[self.recipe.kind](self.classes_).decide(self.predict_proba(X))
 
     def get_split_datasets(self, X: Any, y: Any = None, **fit_params: Any) -> Any:
         return X, self._validation
@@ -119,7 +126,7 @@ class OffsetNet(NeuralNetClassifier):
             del self._validation
 
     def on_epoch_begin(self, net: Any, **kwargs: Any) -> None:
-        if self.step_ % self.steps_per_epoch_ == 0:  # else a checkpoint's history has begun it
+        if self.step_ % self.steps_per_epoch_ == 0:  # else the resumed history has this epoch
             super().on_epoch_begin(net, **kwargs)
 
     def run_single_epoch(
@@ -182,7 +189,8 @@ class OffsetNet(NeuralNetClassifier):
         self, examples: Examples, batch_size: int, precision: str, hidden: bool
     ) -> np.ndarray:
         """Return each row's logits, or the layer before them. Rows run in order of length."""
-        width = self.module_.hidden_size if hidden else len(self.classes_)
+        rows, examples = examples, examples.sequences()
+        width = self.module_.hidden_size if hidden else self.module_.last_layer().out_features
         outputs, done = torch.empty(len(examples), width, device=self.device), 0
         with chosen_kernels(self.device):
             if self.module_.memory is not None:
@@ -192,7 +200,8 @@ class OffsetNet(NeuralNetClassifier):
                 for batch in ordered_batches(ordered, batch_size, self.module_.masks_padding):
                     outputs[done : done + len(batch)] = self.infer(batch, precision)[hidden]
                     done += len(batch)
-        return outputs.cpu().numpy()[np.argsort(ordered.rows)]
+        in_order = outputs.cpu()[torch.from_numpy(np.argsort(ordered.rows))]
+        return (in_order if hidden else rows.by_row(in_order)).numpy()
 
     def _run_rows(self, examples: Examples, training: bool) -> dict[str, torch.Tensor]:
         """Run this process's part of the rows, and return the loss and logits of them all."""
@@ -201,7 +210,7 @@ class OffsetNet(NeuralNetClassifier):
             self.module_.train(training)
         columns = examples.target_batch(self.device)
         # A row's logits, then its loss, so that one sum over the processes gathers both.
-        results = torch.zeros(len(examples), len(self.classes_) + 1, device=self.device)
+        results = torch.zeros(len(examples), columns["offset"].shape[1] + 1, device=self.device)
         n_parts = min(len(examples), ranks.size * (self.recipe.accumulation if training else 1))
         parts = np.array_split(np.arange(len(examples)), n_parts)
         own = {
@@ -218,7 +227,7 @@ class OffsetNet(NeuralNetClassifier):
 
         early: dict[int, torch.Tensor] = {}
         if training and self.criterion_.shares_follow_losses:
-            # Several graphs at once would undo what accumulation saves, so they are made again.
+            # Keeping each part's graph would use the memory that accumulation saves.
             with torch.set_grad_enabled(len(own) == 1):
                 early = {number: losses_of(number) for number in own}
             every_loss = results[:, -1].clone()
@@ -236,7 +245,8 @@ class OffsetNet(NeuralNetClassifier):
 
     def infer(self, x: Examples, precision: str = "fp32") -> tuple[torch.Tensor, ...]:
         with self._autocast(precision):
-            return tuple(part.float() for part in self.module_(x.input_batch(self.device)))
+            logits, hidden = self.module_(x.sequences().input_batch(self.device))
+        return x.by_row(logits.float()), hidden.float()
 
     def _autocast(self, precision: str) -> torch.autocast:
         return torch.autocast(self.device.type, HALF_TYPES.get(precision), precision in HALF_TYPES)
@@ -265,11 +275,12 @@ class OffsetNet(NeuralNetClassifier):
         )
 
 
-def _probabilities(logits: torch.Tensor) -> torch.Tensor:
-    return logits.cpu().double().softmax(dim=-1)  # Apple's GPUs have no float64
+def _probabilities(kind: str, logits: torch.Tensor) -> torch.Tensor:
+    values = logits.detach().cpu().double().numpy()  # Apple's GPUs have no float64
+    return torch.from_numpy(np.exp(LINKS[kind].log_proba(values)))
 
 
 def stopped_early(net: Any) -> bool:
-    """skorch's EarlyStopping ends a fit by raising what Ctrl-C raises."""
+    """skorch's EarlyStopping ends a fit by raising KeyboardInterrupt, as Ctrl-C does."""
     stoppers = [each for _, each in net.callbacks_ if isinstance(each, EarlyStopping)]
     return any(each.misses_ >= max(each.patience, 1) for each in stoppers)

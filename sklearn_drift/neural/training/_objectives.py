@@ -10,15 +10,13 @@ from skorch.callbacks import EarlyStopping, EpochScoring
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ..._targets import Discrete, Labels
 from ._callbacks import unnamed
+from ._links import LINKS, offset_cross_entropy
 from ._random import seeded
 
 Columns = dict[str, Tensor]
 _WORST_GROUP = "valid_worst_group_acc"
-
-
-def offset_cross_entropy(logits: Tensor, y: Tensor, offset: Tensor) -> Tensor:
-    return functional.cross_entropy(logits + offset, y, reduction="none")
 
 
 class Objective(nn.Module):
@@ -41,8 +39,13 @@ class Objective(nn.Module):
             loss = copy.deepcopy(loss)  # the user's own is neither moved to a GPU nor trained
         self.loss = offset_cross_entropy if loss is None else loss
 
+    def on_kind_known(self, kind: str) -> None:
+        """Take the loss for this kind of target, unless the user gave one."""
+        if self.loss is offset_cross_entropy:
+            self.loss = LINKS[kind].loss
+
     def settings(self) -> dict[str, Any]:
-        """What tells one run's checkpoints from another's."""
+        """The settings that identify a run's checkpoints."""
         return {}
 
     def on_model_built(self, hidden_size: int) -> None:
@@ -89,8 +92,8 @@ class ScheduledOffset(Objective):
 
     def forward(self, logits: Tensor, hidden: Tensor, columns: Columns, progress: float) -> Tensor:
         offset = (self.first + progress * (self.last - self.first)) * columns["offset"]
-        plain = functional.cross_entropy(logits, columns["y"], reduction="none")
-        return offset_cross_entropy(logits, columns["y"], offset) + self.plain_weight * plain
+        plain = self.loss(logits, columns["y"], torch.zeros_like(offset))
+        return self.loss(logits, columns["y"], offset) + self.plain_weight * plain
 
 
 class LearnedMixin(Objective):
@@ -180,18 +183,25 @@ def _worst_group_accuracy(net: Any, X: Any, y: np.ndarray) -> float:
 
 
 def probe_loss(
-    loss: Callable[..., torch.Tensor] | None, n_classes: int, device: torch.device
+    loss: Callable[..., torch.Tensor] | None, target: Discrete, device: torch.device
 ) -> list[float]:
-    """Try a user's loss on fixed rows. That checks it, and tells it from other losses."""
+    """Try a user's loss on fixed rows. That checks it, and the values identify it."""
+    n_classes = len(target.classes)
     n_rows = 2 * n_classes + 1
     steps = torch.arange(n_rows * n_classes, dtype=torch.float32).view(n_rows, n_classes)
     logits, offset = 3 * steps.sin(), (3 * steps.square().cos()).log_softmax(dim=1)
-    rows = [part.to(device) for part in (logits, torch.arange(n_rows) % n_classes, offset)]
+    y = (
+        (steps.cos() > 0).float()
+        if isinstance(target, Labels)
+        else torch.arange(n_rows) % n_classes
+    )
+    rows = [part.to(device) for part in (logits, y, offset)]
     with seeded(0, device=device):
-        values = Objective(loss).to(device).loss(*rows)
+        values = Objective(LINKS[target.name].loss if loss is None else loss).to(device).loss(*rows)
     if not isinstance(values, torch.Tensor) or values.shape != (n_rows,):
         raise ValueError(
             "loss(logits, y, offset) must return a tensor with one value for each row, as "
-            'cross_entropy(logits + offset, y, reduction="none") does.'
+            'cross_entropy(logits + offset, y, reduction="none") does. With several labels a row, '
+            "sum over the labels."
         )
     return [round(value, 3) for value in values.tolist()]

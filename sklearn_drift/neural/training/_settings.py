@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._targets import Discrete
 from ..._validation import check_count, check_number
 from ._callbacks import check_callbacks
 from ._hardware import check_precisions, choose_device
@@ -17,6 +18,7 @@ from ._objectives import probe_loss
 
 class NeuralSettings(metaclass=ABCMeta):
     classes_: np.ndarray
+    _kind: str
     max_epochs: int
     lr: float | str
     batch_size: int
@@ -37,7 +39,7 @@ class NeuralSettings(metaclass=ABCMeta):
 
     @abstractmethod
     def _build_module(self, texts: np.ndarray) -> TextModule:
-        """Return a fresh module with an output for each of ``classes_``."""
+        """Return a fresh module for the fitted target."""
 
     @abstractmethod
     def _rebuild_module(self, state: dict[str, Any]) -> TextModule:
@@ -52,14 +54,14 @@ class NeuralSettings(metaclass=ABCMeta):
         """The subclass's own settings that change what is learned."""
 
     @abstractmethod
-    def _check_source(self, classes: np.ndarray) -> None:
+    def _check_source(self, target: Discrete) -> None:
         """Refuse, without loading weights, a model or vectors that cannot be loaded."""
 
     def _source_settings(self) -> Any:
         """What else, in the files that the model starts from, changes what is learned."""
         return None
 
-    def _check_settings(self, classes: np.ndarray, has_validation: bool) -> None:
+    def _check_settings(self, target: Discrete, has_validation: bool) -> None:
         check_count(self.max_epochs, "max_epochs", 0)
         for name in ("batch_size", "gradient_accumulation_steps", "checkpoint_every"):
             check_count(getattr(self, name), name)
@@ -73,6 +75,6 @@ class NeuralSettings(metaclass=ABCMeta):
         device = choose_device(self.device)
         check_precisions(self.precision, self.predict_precision)
         check_callbacks(self.callbacks, has_validation)
-        probe_loss(self.loss, len(classes), device)
+        probe_loss(self.loss, target, device)
         if self.checkpoint_dir is not None:
             Path(self.checkpoint_dir).expanduser().mkdir(parents=True, exist_ok=True)

@@ -1,34 +1,21 @@
 """Fine-tune any transformers classifier, with an offset."""
 
-import math
-import os
-import warnings
-from collections.abc import Callable, Mapping
-from os import PathLike
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted, check_memory
 
 from ..._base import stand_in
-from ..._staging import staged
-from ..training import NeuralClassifier, is_first_rank, predicting_net
-from ._heads import declares_head, head_labels, match_labels, output_layer, relabel
-from ._hub import Checkpoint
-from ._lora import as_checkpoint, as_lora_config, describe_lora, is_adapter_folder
-from ._module import TransformerModule
-from ._special_tokens import separate_pairs
-
-_BERT_BASE_LR, _BERT_BASE_WEIGHTS = 2e-5, 85e6
-_NEW_HEAD_LR, _KEPT_HEAD_LR = 1e-3, 1e-4
-_HIGHEST_LORA_LR = 2e-3
+from ..._targets import Classes, Discrete, Labels
+from ..training import predicting_net
+from ._estimator import Head, TransformerClassifier
+from ._heads import MULTI_LABEL, SINGLE_LABEL, head_labels, match_labels, match_multi_label
 
 
-class BertNLI(NeuralClassifier):
+class BertNLI(TransformerClassifier):
     """A pretrained transformer, fine-tuned on pairs of texts or on single texts.
 
     Training uses AdamW with linear warm-up and decay, on shuffled batches of similar length.
+    ``y`` holds one class a row, or :doc:`several labels a row </labels>`.
 
     Parameters
     ----------
@@ -70,7 +57,9 @@ class BertNLI(NeuralClassifier):
         Batches in an optimiser step.
     loss : callable, default=None
         ``loss(logits, y, offset)`` takes tensors, ``y`` being positions in ``classes_``, and
-        returns one value for each row. None is the cross-entropy of ``logits + offset``.
+        returns one value for each row. None is the cross-entropy of ``logits + offset``. With
+        several labels a row, ``y`` is the 0/1 matrix in floats, and None is the sum of the labels'
+        binary cross-entropies.
     device : str, default="auto"
         A torch device. "auto" is CUDA where there is one, else the CPU.
     precision : {"auto", "fp32", "bf16", "fp16"}, default="auto"
@@ -97,7 +86,7 @@ class BertNLI(NeuralClassifier):
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
-        The sorted labels.
+        The sorted classes; with several labels a row, the names of the columns of ``y``.
     net_ : skorch.NeuralNetClassifier
         The net. ``net_.module_.model`` is the transformers model.
     lr_ : float
@@ -115,183 +104,43 @@ class BertNLI(NeuralClassifier):
     (1, 3)
     """
 
-    def __init__(
-        self,
-        model: str | PathLike[str] = "google-bert/bert-base-uncased",
-        *,
-        max_epochs: int = 3,
-        lr: float | str = "auto",
-        batch_size: int = 32,
-        max_length: int = 128,
-        freeze_encoder: bool = False,
-        lora: Any = None,
-        memory: Any = None,
-        label_map: Mapping[Any, Any] | None = None,
-        weight_decay: float = 0.01,
-        warmup: float = 0.1,
-        max_grad_norm: float | None = 1.0,
-        gradient_accumulation_steps: int = 1,
-        loss: Callable[..., Any] | None = None,
-        device: Any = "auto",
-        precision: str = "auto",
-        predict_precision: str = "fp32",
-        checkpoint_dir: str | PathLike[str] | None = None,
-        checkpoint_every: int = 500,
-        callbacks: list[Any] | None = None,
-        random_state: Any = None,
-        verbose: int = 1,
-    ) -> None:
-        self.model = model
-        self.max_epochs = max_epochs
-        self.lr = lr
-        self.batch_size = batch_size
-        self.max_length = max_length
-        self.freeze_encoder = freeze_encoder
-        self.lora = lora
-        self.memory = memory
-        self.label_map = label_map
-        self.weight_decay = weight_decay
-        self.warmup = warmup
-        self.max_grad_norm = max_grad_norm
-        self.gradient_accumulation_steps = gradient_accumulation_steps
-        self.loss = loss
-        self.device = device
-        self.precision = precision
-        self.predict_precision = predict_precision
-        self.checkpoint_dir = checkpoint_dir
-        self.checkpoint_every = checkpoint_every
-        self.callbacks = callbacks
-        self.random_state = random_state
-        self.verbose = verbose
+    def _head(self, target: Discrete) -> Head:
+        return Head(target.classes, MULTI_LABEL if isinstance(target, Labels) else SINGLE_LABEL)
 
-    def save_pretrained(self, folder: str | PathLike[str]) -> None:
-        """Write an ordinary transformers checkpoint, with the label names and the length limit.
+    def _kept_outputs(self, config: Any, target: Discrete) -> list[int] | None:
+        match = match_multi_label if isinstance(target, Labels) else match_labels
+        return match(config, target.classes, self.label_map)
 
-        Nothing in ``folder`` is replaced until every new file is on disk. Of several processes,
-        only the first writes.
-        """
-        check_is_fitted(self)
-        folder = Path(folder).expanduser()
-        if is_adapter_folder(folder):
-            raise ValueError(
-                f"{folder} holds an adapter, which would be loaded instead. Use another."
-            )
-        if is_first_rank():
-            with staged(folder) as staging:
-                self.net_.module_.write(staging)
-
-    def _check_settings(self, classes: np.ndarray, has_validation: bool) -> None:
-        super()._check_settings(classes, has_validation)
-        if self.lora is not None:
-            as_lora_config(self.lora)
-            if self.freeze_encoder:
-                raise ValueError("lora trains adapters in the encoder: set freeze_encoder=False.")
-
-    def _check_source(self, classes: np.ndarray) -> None:
-        check_memory(self.memory)
-        self._load_description(classes)
-
-    def _load_description(self, classes: np.ndarray) -> tuple[Any, Any, list[int] | None]:
-        """Return the configuration, the tokenizer, and the head's outputs if it can be kept."""
-        if not isinstance(self.model, str | PathLike):
-            raise ValueError(
-                f"model must be a Hub name or a folder, not a {type(self.model).__name__}. Write a "
-                "model of your own to a folder first, with its tokenizer, using save_pretrained."
-            )
-        source = self._source()
-        config = source.config()
-        if self.label_map is not None and not declares_head(config):
-            raise ValueError(f"label_map has nothing to map to: {self.model} has no trained head.")
-        kept = match_labels(config, classes, self.label_map) if declares_head(config) else None
-        if declares_head(config) and kept is None and self.max_epochs == 0:
-            mismatch = self._mismatch(config, classes)
-            raise ValueError(f"{mismatch} With max_epochs=0 no new head is trained: raise it.")
-        return config, source.tokenizer(config), kept
-
-    def _source(self) -> Checkpoint:
-        return as_checkpoint(os.path.expanduser(self.model))
-
-    def _pretrained_source(self) -> Any:
-        return self._source().name if isinstance(self.model, str | PathLike) else None
-
-    def _source_settings(self) -> Any:
-        return self._source().written_config()
-
-    def _mismatch(self, config: Any, classes: np.ndarray) -> str:
+    def _mismatch(self, config: Any, target: Discrete) -> str:
+        classes = target.classes
         if config.num_labels < len(classes):
             return (
                 f"The trained head of {self.model} has {config.num_labels} output(s), too few for "
-                f"your {len(classes)} classes."
+                f"your {len(classes)} {target.name}."
             )
         return (
             f"The trained head of {self.model} has the labels {head_labels(config)}, and yours are "
             f"{classes.tolist()}. To keep it, pass label_map={{your_label: its_label, ...}}."
         )
 
-    def _build_module(self, texts: np.ndarray) -> TransformerModule:
-        config, tokenizer, kept = self._load_description(self.classes_)
-        if declares_head(config) and kept is None:
-            mismatch = self._mismatch(config, self.classes_)
-            warnings.warn(f"{mismatch} It is discarded.", stacklevel=5)
-        elif kept is None and self.max_epochs == 0:
-            message = (
-                f"{self.model} has no trained head, so with max_epochs=0 it predicts at random."
+    def _other_reading(self, config: Any, tokenizer: Any) -> str | None:
+        if self._kind == Labels.name and config.problem_type != MULTI_LABEL:
+            return (
+                f"The head of {self.model} is not marked as {MULTI_LABEL}: its problem_type is "
+                f"{config.problem_type}. Here each output has its own sigmoid, which is right only "
+                "if it was trained so, or is trained further."
             )
-            warnings.warn(message, stacklevel=5)
-        model, missing = self._source().classifier(config)
-        encoder = f"{model.base_model_prefix}."
-        if lost := sorted(n for n in missing if n.startswith(encoder) and "pooler" not in n):
-            message = f"{self.model} lacks {len(lost)} of the encoder's weights, such as {lost[0]}."
-            warnings.warn(f"{message} They start at random.", stacklevel=5)
-        if kept is not None:
-            self._check_kept_head(config, sorted(missing.difference(lost)))
-        elif texts.shape[1] == 2:  # a trained head must get its input as it learned it
-            separate_pairs(tokenizer)
-        relabel(model, self.classes_, kept)
-
-        module = TransformerModule(model, tokenizer, self.max_length)
-        new = set() if kept else set(output_layer(model).parameters())
-        module.untrained_weights = missing | {n for n, w in model.named_parameters() if w in new}
-        if self.freeze_encoder:
-            module.freeze_encoder(self.memory)
-        elif self.lora is not None and self.max_epochs > 0:
-            module.add_adapters(self.lora)
-        return module
-
-    def _check_kept_head(self, config: Any, missing: list[str]) -> None:
-        if missing:
-            message = (
-                f"The head of {self.model} lacks the weights {missing}, which start at random."
-            )
-            if self.max_epochs == 0:
-                raise ValueError(f"{message} Raise max_epochs above 0 to train them.")
-            warnings.warn(message, stacklevel=6)
-        if config.problem_type in ("multi_label_classification", "regression"):
-            warnings.warn(
+        if self._kind == Classes.name and config.problem_type in (MULTI_LABEL, "regression"):
+            return (
                 f"The head of {self.model} was trained for {config.problem_type}. Here its outputs "
-                "compete in a softmax, so they are not the scores that transformers gives.",
-                stacklevel=6,
+                "compete in a softmax, so they are not the scores that transformers gives."
             )
-
-    def _rebuild_module(self, state: dict[str, Any]) -> TransformerModule:
-        return TransformerModule.from_plain_state(state)
-
-    def _automatic_lr(self, module: TransformerModule) -> float:
-        if self.freeze_encoder:
-            return _NEW_HEAD_LR if module.untrained_weights else _KEPT_HEAD_LR
-        n_weights = module.model.base_model.num_parameters(exclude_embeddings=True)
-        scaled = _BERT_BASE_LR * math.sqrt(_BERT_BASE_WEIGHTS / n_weights)
-        lr = min(max(scaled, 1e-5), 1e-3)
-        return float(f"{lr if self.lora is None else min(10 * lr, _HIGHEST_LORA_LR):.0e}")
-
-    def _architecture(self, module: TransformerModule) -> dict[str, Any]:
-        config = module.model.config.to_dict()
-        rates = {name: rate for name, rate in config.items() if "drop" in name and rate}
-        adapters = {} if self.lora is None else {"lora": describe_lora(self.lora)}
-        return {"type": config["model_type"], "frozen": self.freeze_encoder, **rates, **adapters}
+        return None
 
     def _last_layer_inputs(self, X: Any) -> tuple[np.ndarray, bool]:
         """Also return whether that layer has an intercept. A decoder's has none."""
+        if self._kind != Classes.name:
+            raise Labels.refusal("LastLayerClassifier")
         found = []
 
         def keeping(X: Any, hidden: bool) -> np.ndarray:
@@ -299,7 +148,7 @@ class BertNLI(NeuralClassifier):
             return np.zeros((len(found[-1]), len(self.classes_)))
 
         stand_in(self, _outputs=keeping).predict_proba(X)  # a subclass may change the texts there
-        return np.concatenate(found), output_layer(self.net_.module_.model).bias is not None
+        return np.concatenate(found), self.net_.module_.last_layer().bias is not None
 
     def _with_last_layer(self, coef: np.ndarray, intercept: np.ndarray) -> Self:
         module = self.net_.module_.with_output_layer(coef, intercept)

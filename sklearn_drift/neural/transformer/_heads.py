@@ -7,6 +7,8 @@ import numpy as np
 import torch
 from torch import nn
 
+SINGLE_LABEL, MULTI_LABEL = "single_label_classification", "multi_label_classification"
+
 
 def declares_head(config: Any) -> bool:
     return any(name.endswith("ForSequenceClassification") for name in config.architectures or [])
@@ -44,13 +46,26 @@ def match_labels(
     )
 
 
+def match_multi_label(
+    config: Any, labels: np.ndarray, label_map: Mapping[Any, Any] | None
+) -> list[int] | None:
+    """As ``match_labels``, but by position if either side has no names."""
+    sides = head_labels(config), labels.tolist()
+    if label_map is not None or not any(map(_are_positions, sides)):
+        return match_labels(config, labels, label_map)
+    fits = config.num_labels == len(labels) and config.problem_type != SINGLE_LABEL
+    return list(range(len(labels))) if fits else None
+
+
 def output_layer(model: Any) -> nn.Linear:
     """The linear layer that gives the logits: the last one outside the encoder."""
     encoder = set(model.base_model.modules())
     return [m for m in model.modules() if isinstance(m, nn.Linear) and m not in encoder][-1]
 
 
-def relabel(model: Any, classes: np.ndarray, kept_outputs: list[int] | None) -> None:
+def relabel(
+    model: Any, classes: np.ndarray, kept_outputs: list[int] | None, problem_type: str
+) -> None:
     """Make the model's outputs those of ``classes``: the kept ones reordered, or new ones."""
     layer = output_layer(model)
     if kept_outputs is None:
@@ -67,7 +82,11 @@ def relabel(model: Any, classes: np.ndarray, kept_outputs: list[int] | None) -> 
     model.num_labels = len(names)
     model.config.id2label = dict(enumerate(names))
     model.config.label2id = {name: output for output, name in enumerate(names)}
-    model.config.problem_type = "single_label_classification"
+    model.config.problem_type = problem_type
+
+
+def _are_positions(names: list[Any]) -> bool:
+    return all(_fold(name) in (str(place), f"label_{place}") for place, name in enumerate(names))
 
 
 def _fold(label: Any) -> str:

@@ -39,7 +39,7 @@ class TransformerModule(TextModule):
         self._merge_adapters: Any = None
         self._unchanging: set[str] = set()
         tokenizer.model_max_length = self.max_length
-        tokenize(tokenizer, np.array([[""]]), self.max_length)  # no later call then changes it
+        tokenize(tokenizer, np.array([[""]]), self.max_length)  # stores its settings, once
         pad_ids = [getattr(each, "pad_token_id", None) for each in (text, config, tokenizer)]
         text.pad_token_id = config.pad_token_id = next((n for n in pad_ids if n is not None), None)
 
@@ -62,6 +62,9 @@ class TransformerModule(TextModule):
             types = batch.get("token_type_ids")
             return run_unpadded(encoder, batch["input_ids"], types and types.ids)
         return run_stock(self.model, self._padded(batch))
+
+    def last_layer(self) -> torch.nn.Linear:
+        return output_layer(self.model)
 
     def sparse_table(self) -> torch.nn.Parameter | None:
         encoder = as_encoder(self.model)

@@ -14,7 +14,7 @@ _CHARACTERS_PER_TOKEN = 50
 def tokenize(tokenizer: Any, texts: np.ndarray, max_length: int) -> Examples:
     names = ["input_ids"] + ["token_type_ids"] * ("token_type_ids" in tokenizer.model_input_names)
     parts: dict[str, list[Sequences]] = {name: [] for name in names}
-    n_cut = 0
+    was_cut = np.zeros(len(texts), dtype=bool)
     limit = max_length * _CHARACTERS_PER_TOKEN
     for start in range(0, len(texts), _CHUNK_ROWS):
         chunk = texts[start : start + _CHUNK_ROWS]
@@ -23,7 +23,7 @@ def tokenize(tokenizer: Any, texts: np.ndarray, max_length: int) -> Examples:
             [text[:limit].encode(errors="replace").decode() for text in column]
             for column in chunk.T
         ]
-        # A fast tokenizer keeps its last settings, which threads share, so they never vary.
+        # A fast tokenizer stores these settings and threads share it, so they must never vary.
         encoded = tokenizer(
             *columns, truncation=True, max_length=max_length, return_attention_mask=False
         )
@@ -33,9 +33,9 @@ def tokenize(tokenizer: Any, texts: np.ndarray, max_length: int) -> Examples:
                 cut = len(tokenizer(*(c[row] for c in columns), verbose=False).input_ids) > len(ids)
             elif cut:
                 cut = bool(encoded.encodings[row].overflowing)
-            n_cut += cut or max(map(len, chunk[row])) > limit
+            was_cut[start + row] = cut or max(map(len, chunk[row])) > limit
         # An empty text has no tokens at all in models such as GPT-2.
         for name, filler in zip(names, (tokenizer.pad_token_id, 0), strict=False):
             parts[name].append(Sequences.of([ids or [filler] for ids in encoded[name]]))
     inputs = {name: Sequences.joined(chunks) for name, chunks in parts.items()}
-    return Examples(dict(inputs), inputs["input_ids"].lengths, np.arange(len(texts)), n_cut)
+    return Examples(dict(inputs), inputs["input_ids"].lengths, np.arange(len(texts)), was_cut)

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from ..._targets import Discrete
 from ..._text import SharesEmbeddingsMixin, as_pairs, check_embeddings, load_vectors, tokenize
 from ..._validation import check_count, check_number
 from ..training import NeuralClassifier
@@ -67,15 +68,15 @@ class _WordClassifier(SharesEmbeddingsMixin, NeuralClassifier):
     def _read(self, X: Any) -> np.ndarray:
         return as_pairs(X, type(self).__name__)
 
-    def _check_settings(self, classes: np.ndarray, has_validation: bool) -> None:
-        super()._check_settings(classes, has_validation)
+    def _check_settings(self, target: Discrete, has_validation: bool) -> None:
+        super()._check_settings(target, has_validation)
         check_count(self.max_epochs, "max_epochs")
         check_count(self.hidden_size, "hidden_size")
         check_count(self.max_vocab, "max_vocab", 0)
         if self.dropout is not None:
             check_number(self.dropout, "dropout", 0, 1, closed="left")
 
-    def _check_source(self, classes: np.ndarray) -> None:
+    def _check_source(self, target: Discrete) -> None:
         check_embeddings(self.embeddings)
 
     def _build_module(self, texts: np.ndarray) -> WordModule:

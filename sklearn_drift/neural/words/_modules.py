@@ -67,11 +67,14 @@ class WordModule(TextModule):
         # The two are padded apart, so sort by one length and then by the other.
         lengths = premise.lengths * (self.max_length + 2) + hypothesis.lengths
         inputs: dict[str, Any] = {"premise": premise, "hypothesis": hypothesis}
-        return Examples(inputs, lengths, np.arange(len(texts)), int(cut.sum()))
+        return Examples(inputs, lengths, np.arange(len(texts)), cut)
 
     def forward(self, batch: dict[str, Tokens]) -> tuple[torch.Tensor, torch.Tensor]:
         hidden = self._drop(self._compare(batch["premise"], batch["hypothesis"]))
         return self.output(hidden), hidden
+
+    def last_layer(self) -> nn.Linear:
+        return self.output
 
     def pretrained_weights(self) -> list[torch.Tensor]:
         return [self.vectors]

@@ -1,0 +1,90 @@
+"""Fine-tune a transformer to choose among options: a reward model, or a cross-encoder."""
+
+from typing import Any
+
+import numpy as np
+
+from ..._targets import Discrete, Options
+from ._choice_module import ChoiceModule, as_choice_rows
+from ._estimator import Head, TransformerClassifier
+from ._heads import head_labels, match_labels
+
+# With this problem_type, transformers' pipeline returns the score itself and not its sigmoid.
+_HEAD = Head(np.array(["score"]), "regression")
+
+
+class BertChoice(TransformerClassifier):
+    """A pretrained transformer that scores each (prompt, option), under a softmax over the row.
+
+    Each row of ``X`` has ``options``, a list of texts, and may have a ``prompt``; ``y`` is the
+    index of the right option. With two options, the loss is a reward model's Bradley-Terry loss.
+    See :doc:`/choices`.
+
+    The parameters that are not listed here, and the attributes, are those of :class:`BertNLI`.
+
+    Parameters
+    ----------
+    model : str or path, default="google-bert/bert-base-uncased"
+        A Hub name or a folder. A trained head with one output, as a reward model or a
+        cross-encoder has, is kept.
+    batch_size : int, default=32
+        In training, rows in a batch, each with all of its options. In prediction, options.
+    max_length : int, default=128
+        The tokens of a prompt and one option together. The longer of the two is cut first, so an
+        option can always keep half. A warning counts the rows in which several options were cut
+        to the same length.
+    label_map : dict, default=None
+        ``{"score": its_label}`` keeps one output of a trained head that has several.
+    loss : callable, default=None
+        As in :class:`BertNLI`. The logits are ``-inf`` past a row's last option.
+
+    Examples
+    --------
+    >>> from sklearn_drift import BertChoice
+    >>> X = [{"prompt": "2 + 2?", "options": ["4", "5"]}, {"prompt": "3?", "options": ["1", "3"]}]
+    >>> clf = BertChoice("google/bert_uncased_L-2_H-128_A-2", verbose=0).fit(X, [0, 1])
+    >>> clf.decision_function([{"prompt": "1 + 1?", "options": ["1", "2", "3"]}]).shape
+    (1, 3)
+    """
+
+    _kinds = (Options,)
+    _module_class = ChoiceModule
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Return each option's score, and ``-inf`` past a row's last option."""
+        return self._outputs(X, hidden=False).astype(float)
+
+    def _read(self, X: Any) -> np.ndarray:
+        return as_choice_rows(X)
+
+    def _read_form(self, X: Any, n_columns: int, demand: str) -> np.ndarray:
+        rows = as_choice_rows(X)
+        if len(rows) and rows.shape[1] < n_columns:
+            raise ValueError(f'{demand} rows with a "prompt", and these have none. Add it.')
+        if rows.shape[1] > n_columns:
+            raise ValueError(f'{demand} rows with no "prompt", and these have one. Drop it.')
+        return rows
+
+    def _head(self, target: Discrete) -> Head:
+        return _HEAD
+
+    def _kept_outputs(self, config: Any, target: Discrete) -> list[int] | None:
+        if self.label_map is not None:
+            return match_labels(config, _HEAD.labels, self.label_map)
+        return [0] if config.num_labels == 1 else None
+
+    def _mismatch(self, config: Any, target: Discrete) -> str:
+        return (
+            f"The trained head of {self.model} has the outputs {head_labels(config)}, and an "
+            'option needs one score. To keep one output, pass label_map={"score": its_label}.'
+        )
+
+    def _other_reading(self, config: Any, tokenizer: Any) -> str | None:
+        # The label "score" marks an export of ours, which was trained on pairs of texts.
+        if not tokenizer.chat_template or head_labels(config) == _HEAD.labels.tolist():
+            return None
+        return (
+            f"{self.model} has a chat template, and BertChoice gives it the prompt and the option "
+            "as a plain pair of texts. If it was trained with the template, its scores here differ "
+            "from those that it was trained to give."
+        )
