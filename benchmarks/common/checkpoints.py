@@ -22,14 +22,13 @@ HUB_NAMES = {
     "bart": "facebook/bart-large-mnli",
 }
 _GAMMAS = {"drawn": 2, "drawn-hard": 4}
-REPAIRS = ("drift", "reweight", *_GAMMAS)
+REPAIRS = ("drift", "reweight", *_GAMMAS, "distill")
 _MOST_WORDS = 30  # short rows train several times as fast
 
 
 @cache
 def as_it_is(study: Study, main: str) -> FrozenEstimator:
-    model = sd.BertNLI(_source(study, main), max_epochs=0, device=study.device)
-    model.fit(*load(study, "mnli_dev_matched"))
+    model = sd.BertNLI.from_pretrained(_source(study, main), max_length=128, device=study.device)
     return FrozenEstimator(Remembered(model, _folder(study, "outputs", main)))
 
 
@@ -38,25 +37,34 @@ def subtracted(study: Study, main: str, bias: str) -> sd.SubtractBiasClassifier:
     return model.fit(*load(study, "mnli_train"))
 
 
-def repaired(study: Study, main: str, method: str, bias: str, seed: int) -> tuple[Any, Any]:
+def repaired(
+    study: Study, main: str, method: str, bias: str, seed: int, **recipe: Any
+) -> tuple[Any, Any]:
     """Return the export of a short training, run by stock transformers, and the settings."""
-    name = f"{main}-{method}-{bias}-{seed}"
+    name = "-".join(map(str, [main, method, bias, seed, *recipe.values()]))
     export = _folder(study, "exports", name)
     record = export / "settings.json"
     if not record.exists():
-        start = time.perf_counter()
-        model, n_train = _repair(study, main, method, bias, seed)
-        settings = {"n_train": n_train, "training seconds": round(time.perf_counter() - start)}
-        model.main_.save_pretrained(export)
-        record.write_text(json.dumps(describe(model) | settings, default=str))
+        start = time.process_time()
+        model, settings = _repair(study, main, method, bias, seed, recipe)
+        settings["CPU seconds"] = round(time.process_time() - start)
+        model.save_pretrained(export, drop_in=True)
+        record.write_text(json.dumps(settings, default=str))
     stock = Remembered(_Stock(export, study.device), _folder(study, "outputs", name))
     return stock, json.loads(record.read_text())
 
 
-def _repair(study: Study, main: str, method: str, bias: str, seed: int) -> tuple[Any, int]:
+def _repair(
+    study: Study, main: str, method: str, bias: str, seed: int, recipe: dict[str, Any]
+) -> tuple[Any, dict[str, Any]]:
     X, y = load(study, "mnli_train")
     n_words = (X["premise"] + " " + X["hypothesis"]).str.split().str.len()
     rows, n_train = np.flatnonzero(n_words <= _MOST_WORDS), study.choose(30, 2400)
+    if method == "distill":
+        source = sd.BertNLI.from_pretrained(_source(study, main), device=study.device, verbose=0)
+        teacher = sd.SubtractBiasClassifier(frozen_bias(study, bias), source).fit(X, y)
+        student = teacher.distill(X.iloc[rows], n_samples=n_train, random_state=seed, **recipe)
+        return student, {"lr": student.lr_, "precision": student.precision_} | student.distillation_
     settings: Any = {"max_epochs": 1, "lr": 2e-5, "device": study.device, "verbose": 0}
     parts = frozen_bias(study, bias), sd.BertNLI(_source(study, main), **settings)
     inverse = sd.ReweightClassifier(*parts, weighting="inverse")
@@ -65,7 +73,8 @@ def _repair(study: Study, main: str, method: str, bias: str, seed: int) -> tuple
         model.set_params(gamma=_GAMMAS[method], n_samples=n_train)
     else:
         rows = np.random.default_rng(seed).choice(rows, n_train, replace=False)
-    return model.set_params(random_state=seed).fit(X.iloc[rows], y[rows]), n_train
+    model.set_params(random_state=seed).fit(X.iloc[rows], y[rows])
+    return model, describe(model) | {"n_train": n_train}
 
 
 class _Stock:

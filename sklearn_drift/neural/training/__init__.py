@@ -5,9 +5,10 @@ from ._dropout import add_dropped, dropout
 from ._estimator import NeuralClassifier, handing_over
 from ._fingerprint import fingerprint
 from ._fitting import predicting_net
-from ._hardware import cpu_features, has_bf16
+from ._hardware import choose_device, cpu_features, has_bf16
 from ._module import TextModule
-from ._objectives import LearnedMixin, ScheduledOffset, WorstGroup
+from ._objectives import Distillation, LearnedMixin, ScheduledOffset, WorstGroup
 from ._option_rows import OptionRows
+from ._random import seeded
 from ._ranks import is_first_rank
 from ._stock_net import check_stock_net, fit_stock_net

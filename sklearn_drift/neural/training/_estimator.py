@@ -80,13 +80,16 @@ class NeuralClassifier(NeuralSettings, Classifier):
         self._check_settings(train.target, validation is not None)
         objective, handed = self._handed
         parts = list(map(_with_columns_of, handed, self._read_all(train, validation)))
-        self._n_text_columns = parts[0].X.shape[1]
         trained = copy.deepcopy(objective) or Objective(self.loss)
-        self.net_, self.precision_ = fit_net(self, parts, trained)
+        self._train(parts, trained)
         if objective is not None:
             objective.on_fit_end(trained)
-        self.lr_ = self.net_.lr
         return self
+
+    def _train(self, parts: list[Rows], objective: Objective) -> None:
+        self._n_text_columns: int | None = parts[0].X.shape[1]
+        self.net_, self.precision_ = fit_net(self, parts, objective)
+        self.lr_ = self.net_.lr
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """Return the log-probability of each class, in the order of ``classes_``."""
@@ -110,7 +113,10 @@ class NeuralClassifier(NeuralSettings, Classifier):
         """Each row's logits, or the layer before them."""
         check_is_fitted(self)
         check_precisions(self.precision, self.predict_precision)
-        texts = self._read_form(X, self._n_text_columns, f"{type(self).__name__} was fitted on")
+        if self._n_text_columns is None:  # a checkpoint does not say whether it reads pairs
+            texts = self._read(X)
+        else:
+            texts = self._read_form(X, self._n_text_columns, f"{type(self).__name__} was fitted on")
         if len(texts) == 0:
             return np.empty((0, len(self.classes_)))
         examples = self.net_.module_.encode(texts)

@@ -206,8 +206,8 @@ class OffsetNet(NeuralNetClassifier):
     def _run_rows(self, examples: Examples, training: bool) -> dict[str, torch.Tensor]:
         """Run this process's part of the rows, and return the loss and logits of them all."""
         ranks = self.recipe.ranks
-        if self.module_.training != training:
-            self.module_.train(training)
+        if self.module_.training != (drops := training and not self.criterion_.imitates):
+            self.module_.train(drops)
         columns = examples.target_batch(self.device)
         # A row's logits, then its loss, so that one sum over the processes gathers both.
         results = torch.zeros(len(examples), columns["offset"].shape[1] + 1, device=self.device)

@@ -32,6 +32,9 @@ class Objective(nn.Module):
     # Whether on_step_losses must run before shares. With gradient accumulation, that costs a
     # second forward pass.
     shares_follow_losses = False
+    # Whether the model is to match logits close to its own, which dropout would drown in noise.
+    # Its embeddings are then frozen too, since so short a fit meets few of the words.
+    imitates = False
 
     def __init__(self, loss: Callable[..., Tensor] | None = None) -> None:
         super().__init__()
@@ -117,6 +120,25 @@ class LearnedMixin(Objective):
         log_proba = gated.log_softmax(dim=1)
         entropy = -(log_proba.exp() * log_proba).sum(dim=1)
         return offset_cross_entropy(logits, columns["y"], gated) + self.entropy * entropy
+
+
+class Distillation(Objective):
+    """The squared error against the column "wanted". Under a softmax, both are centred first."""
+
+    imitates = True
+
+    def on_kind_known(self, kind: str) -> None:
+        self.centres = kind != Labels.name
+
+    def settings(self) -> dict[str, Any]:
+        return {"distillation": True}
+
+    def forward(self, logits: Tensor, hidden: Tensor, columns: Columns, progress: float) -> Tensor:
+        real = ~logits.isneginf()  # a row may have fewer options than there are columns
+        errors = (logits - columns["wanted"]).where(real, 0)
+        if self.centres:
+            errors = (errors - errors.sum(1, keepdim=True) / real.sum(1, keepdim=True)) * real
+        return errors.square().sum(1) / real.sum(1)
 
 
 class WorstGroup(Objective):

@@ -3,12 +3,20 @@
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from ..._base import stand_in
 from ..._targets import Classes, Discrete, Labels
 from ..training import predicting_net
 from ._estimator import Head, TransformerClassifier
-from ._heads import MULTI_LABEL, SINGLE_LABEL, head_labels, match_labels, match_multi_label
+from ._heads import (
+    MULTI_LABEL,
+    SINGLE_LABEL,
+    are_positions,
+    head_labels,
+    match_labels,
+    match_multi_label,
+)
 
 
 class BertNLI(TransformerClassifier):
@@ -103,6 +111,15 @@ class BertNLI(TransformerClassifier):
     >>> clf.predict_proba([("A dog runs.", "An animal moves.")]).shape
     (1, 3)
     """
+
+    def _target_of(self, config: Any) -> Discrete:
+        names: list[Any] = list(self.label_map or head_labels(config))
+        if config.num_labels == 1 and config.problem_type != MULTI_LABEL:
+            raise ValueError(f"{self.model} gives one score. Use BertChoice.from_pretrained.")
+        if self.label_map is None and are_positions(names):
+            names = list(range(len(names)))
+        labels = pd.Index(names).to_numpy()
+        return Labels(labels) if config.problem_type == MULTI_LABEL else Classes(np.unique(labels))
 
     def _head(self, target: Discrete) -> Head:
         return Head(target.classes, MULTI_LABEL if isinstance(target, Labels) else SINGLE_LABEL)

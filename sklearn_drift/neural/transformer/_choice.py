@@ -65,6 +65,9 @@ class BertChoice(TransformerClassifier):
             raise ValueError(f'{demand} rows with no "prompt", and these have one. Drop it.')
         return rows
 
+    def _target_of(self, config: Any) -> Discrete:
+        return Options(np.arange(2))
+
     def _head(self, target: Discrete) -> Head:
         return _HEAD
 

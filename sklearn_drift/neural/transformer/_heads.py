@@ -51,7 +51,7 @@ def match_multi_label(
 ) -> list[int] | None:
     """As ``match_labels``, but by position if either side has no names."""
     sides = head_labels(config), labels.tolist()
-    if label_map is not None or not any(map(_are_positions, sides)):
+    if label_map is not None or not any(map(are_positions, sides)):
         return match_labels(config, labels, label_map)
     fits = config.num_labels == len(labels) and config.problem_type != SINGLE_LABEL
     return list(range(len(labels))) if fits else None
@@ -85,7 +85,7 @@ def relabel(
     model.config.problem_type = problem_type
 
 
-def _are_positions(names: list[Any]) -> bool:
+def are_positions(names: list[Any]) -> bool:
     return all(_fold(name) in (str(place), f"label_{place}") for place, name in enumerate(names))
 
 

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_memory
 
 from ..training import Examples, TextModule, Tokens, ordered_batches
 from ._anatomy import HALF_PRECISIONS, MASK_PADDING, as_encoder
+from ._export import write_drop_in
 from ._frozen import encoded_once, run_head
 from ._heads import output_layer
 from ._hub import load_classifier, load_config, load_tokenizer, quiet_transformers
@@ -22,6 +23,9 @@ from ._unpadded import run_unpadded, sparse_table
 
 class TransformerModule(TextModule):
     """``model`` is the stock transformers model, and ``tokenizer`` its tokenizer."""
+
+    origin = "not recorded"  # the name of the checkpoint that it started from
+    interface: Any = None  # what a drop-in export keeps of that checkpoint
 
     def __init__(self, model: Any, tokenizer: Any, max_length: int) -> None:
         super().__init__()
@@ -74,6 +78,10 @@ class TransformerModule(TextModule):
         self._frozen, self.product_width = True, 0
         self.memory = None if memory is None else check_memory(memory)
         self.model.base_model.requires_grad_(False)
+
+    def freeze_embeddings(self) -> None:
+        encoder = self.model.base_model
+        getattr(encoder, "embeddings", encoder.get_input_embeddings()).requires_grad_(False)
 
     def add_adapters(self, lora: Any) -> None:
         pretrained = set(self.pretrained_weights())
@@ -128,7 +136,9 @@ class TransformerModule(TextModule):
         weights = self.model.named_parameters()
         return [weight for name, weight in weights if name not in self.untrained_weights]
 
-    def write(self, folder: Path) -> None:
+    def write(self, folder: Path, drop_in: bool = False) -> None:
+        if drop_in:
+            return write_drop_in(self.model, self.tokenizer, self.interface, folder)
         with quiet_transformers():
             self.model.save_pretrained(folder)
             self.tokenizer.save_pretrained(folder)
@@ -140,7 +150,8 @@ class TransformerModule(TextModule):
             files = {
                 path.name: path.read_bytes() for path in Path(name).iterdir() if path.is_file()
             }
-        return {"files": files, "max_length": self.max_length}
+        source = {"origin": self.origin, "interface": self.interface}
+        return {"files": files, "max_length": self.max_length, "source": source}
 
     @classmethod
     def from_plain_state(cls, state: dict[str, Any]) -> Self:
@@ -149,7 +160,9 @@ class TransformerModule(TextModule):
                 Path(folder, name).write_bytes(content)
             config = load_config(folder)
             model, _ = load_classifier(folder, config)
-            return cls(model, load_tokenizer(folder, config), state["max_length"])
+            module = cls(model, load_tokenizer(folder, config), state["max_length"])
+        module.__dict__.update(state.get("source", {}))
+        return module
 
     def _padded(self, batch: dict[str, Tokens]) -> dict[str, torch.Tensor]:
         fills = {"input_ids": self.model.config.pad_token_id, "token_type_ids": 0}

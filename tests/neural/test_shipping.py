@@ -1,0 +1,323 @@
+"""From somebody else's model to a checkpoint, against stock transformers."""
+
+import copy
+import gc
+import json
+import os
+import pickle
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import peft
+import pytest
+import torch
+import transformers
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import softmax
+from sklearn import clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+import sklearn_drift as sd
+from sklearn_drift.inspection import compare_models, shortcut_reliance
+from tests.neural.interrupting import Crash, Steps, crash_at
+from tests.toys import SPECIALS, WORDS, toy_tokenizer, weights_of
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn_drift.exceptions.BiasModelWarning")
+NAMES = ["YES", "NO", "MAYBE"]
+_rng = np.random.default_rng(0)
+Y = _rng.integers(3, size=600)
+_cues = np.where(_rng.random(600) < 0.7, Y, _rng.integers(3, size=600))
+TEXTS = [" ".join([WORDS[4 + cue], *_rng.choice(WORDS[7:], 3)]) for cue in _cues]
+LABELS = np.array(["yes", "no", "maybe"])[Y]
+CUES = sd.TermsOnly(WORDS[4:7])
+QUICK = {"lr": 0.01, "max_epochs": 4, "batch_size": 32, "verbose": 0}
+
+
+def stock_model(names=NAMES, **settings):
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1}
+    config = transformers.BertConfig(
+        vocab_size=len(SPECIALS + WORDS),
+        num_attention_heads=2,
+        initializer_range=0.2,
+        id2label=dict(enumerate(names)),
+        **sizes | settings,
+    )
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        return transformers.BertForSequenceClassification(config).eval()
+
+
+def stock_logits(model, texts):
+    tokenizer = toy_tokenizer()
+    if isinstance(model, os.PathLike):
+        tokenizer = transformers.AutoTokenizer.from_pretrained(model)
+        model = transformers.AutoModelForSequenceClassification.from_pretrained(model)
+    return model(**tokenizer(texts, padding=True, return_tensors="pt")).logits.detach().numpy()
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    folder, tokenizer = tmp_path_factory.mktemp("theirs"), toy_tokenizer()
+    tokenizer.model_max_length = 300
+    stock_model().save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def subtracted(source):
+    main = sd.BertNLI.from_pretrained(source, max_length=16, verbose=0)
+    return sd.SubtractBiasClassifier(CUES, main).fit(TEXTS, LABELS)
+
+
+@pytest.mark.parametrize("form", ["folder", "tokenizer", "model", "pipeline", "trainer", "adapter"])
+def test_any_source_predicts_as_it_does_and_is_not_changed(form, source, tmp_path):
+    model, tokenizer = stock_model(), toy_tokenizer()
+    if form == "adapter":
+        model = peft.get_peft_model(model, peft.LoraConfig(r=2, init_lora_weights=False)).eval()
+    arguments = {"report_to": "none", "use_cpu": True}
+    given = {
+        "folder": lambda: [source],
+        "tokenizer": lambda: [source, tokenizer],
+        "pipeline": lambda: [
+            transformers.pipeline("text-classification", model, tokenizer=tokenizer)
+        ],
+        "trainer": lambda: [
+            transformers.Trainer(
+                model,
+                transformers.TrainingArguments(tmp_path, **arguments),
+                processing_class=tokenizer,
+            )
+        ],
+    }.get(form, lambda: [model, tokenizer])()
+    before = model.config.to_dict(), copy.deepcopy(model.state_dict()), tokenizer.model_max_length
+    ours = sd.BertNLI.from_pretrained(*given)
+    assert ours.classes_.tolist() == sorted(NAMES)
+    expected = softmax(stock_logits(model, TEXTS[:9]), axis=1)[:, ::-1]
+    assert_allclose(ours.predict_proba(TEXTS[:9]), expected, atol=1e-5)
+    assert ours.predict([("the car", "hot")]).shape == (1,)
+    assert ours.max_length == (300 if form == "folder" else 512)
+    clone(ours).set_params(max_epochs=1, lr=0.1, verbose=0).fit(TEXTS[:30], LABELS[:30])
+    assert (model.config.to_dict(), tokenizer.model_max_length) == before[::2]
+    assert all(map(torch.equal, model.state_dict().values(), before[1].values()))
+
+
+def test_a_model_from_memory_outlives_its_temporary_folder():
+    ours = sd.BertNLI.from_pretrained(stock_model(), toy_tokenizer())
+    twin, stored, folder, expected = (
+        clone(ours),
+        pickle.dumps(ours),
+        str(ours.model),
+        ours.predict_proba(TEXTS),
+    )
+    del ours
+    gc.collect()
+    assert_allclose(twin.fit(TEXTS, LABELS).predict_proba(TEXTS), expected)
+    del twin
+    gc.collect()
+    assert not os.path.exists(folder)
+    assert b"sklearn_drift.neural" not in stored
+    assert_allclose(clone(pickle.loads(stored)).fit(TEXTS, LABELS).predict_proba(TEXTS), expected)
+
+
+def test_the_head_decides_the_target(source, toy_bert):
+    def loaded(kind, model, **params):
+        return kind.from_pretrained(model, toy_tokenizer(), **params)
+
+    assert loaded(sd.BertNLI, stock_model(["LABEL_0", "LABEL_1"])).classes_.tolist() == [0, 1]
+    mapped = sd.BertNLI.from_pretrained(source, label_map={"y": "YES", "n": "NO"})
+    assert mapped.classes_.tolist() == ["n", "y"]
+    several = stock_model(problem_type="multi_label_classification")
+    expected = torch.from_numpy(stock_logits(several, TEXTS[:5])).sigmoid()
+    assert loaded(sd.BertNLI, several).classes_.tolist() == NAMES
+    assert_allclose(loaded(sd.BertNLI, several).predict_proba(TEXTS[:5]), expected, atol=1e-5)
+    scorer = stock_model(["LABEL_0"])
+    found = loaded(sd.BertChoice, scorer).decision_function([{"options": TEXTS[:3]}])
+    assert_allclose(found, stock_logits(scorer, TEXTS[:3]).T, atol=1e-5)
+    for call, message in [
+        (lambda: loaded(sd.BertNLI, scorer), "Use BertChoice"),
+        (lambda: sd.BertChoice.from_pretrained(source), "needs one score"),
+        (lambda: sd.BertNLI.from_pretrained(toy_bert), "no trained head"),
+        (lambda: sd.BertNLI.from_pretrained(scorer), "tokenizer too"),
+        (lambda: loaded(sd.BertNLI, scorer.bert), "not a BertModel"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            call()
+
+
+def test_it_serves_in_the_tools_and_as_the_start_of_a_repair(source):
+    ours, y = sd.BertNLI.from_pretrained(source, verbose=0), np.char.upper(LABELS)
+    assert shortcut_reliance(ours, TEXTS, terms=WORDS[4:7])["n_rows"].item() == 600
+    found = compare_models({"theirs": ours}, TEXTS, y, {"t": (TEXTS, y)}, seeds=[0], verbose=0)
+    assert found.summary["score"].item() == ours.score(TEXTS, y)
+    with pytest.warns(UserWarning, match="max_epochs=0, so it is not trained"):
+        sd.ResidualFitClassifier(CUES, ours).fit(TEXTS, y)
+
+
+@pytest.mark.parametrize(
+    "algorithm",
+    [sd.ResidualFitClassifier, sd.ReweightClassifier, sd.ConfidenceRegularizedClassifier],
+)
+def test_a_drop_in_export_has_the_sources_labels_order_and_limit(algorithm, source, tmp_path):
+    main = sd.BertNLI.from_pretrained(source, max_epochs=1, lr=0.01, max_length=16, verbose=0)
+    clf = pickle.loads(pickle.dumps(algorithm(CUES, main).fit(TEXTS[:90], LABELS[:90])))
+    expected = clf.predict_proba(TEXTS[:9])
+    assert abs(expected - main.predict_proba(TEXTS[:9])).max() > 0.01
+    clf.save_pretrained(tmp_path / "same", drop_in=True)
+    clf.save_pretrained(tmp_path / "ours")
+    for name, order, labels, limit in [
+        ("same", -1, NAMES, 300),
+        ("ours", 1, clf.classes_.tolist(), 16),
+    ]:
+        found = softmax(stock_logits(tmp_path / name, TEXTS[:9]), axis=1)
+        assert_allclose(found[:, ::order], expected, atol=1e-5)
+        config = transformers.AutoConfig.from_pretrained(tmp_path / name)
+        assert config.label2id == {label: number for number, label in enumerate(labels)}
+        assert transformers.AutoTokenizer.from_pretrained(tmp_path / name).model_max_length == limit
+    assert json.loads((tmp_path / "same/tokenizer.json").read_text())["truncation"] is None
+    assert_array_equal(clf.predict_proba(TEXTS[:9]), expected)
+    card = (tmp_path / "same/README.md").read_text()
+    assert all(
+        fact in card for fact in (source.name, "TermsOnly(terms=['actually'", algorithm.__name__)
+    )
+    assert str(source.parent) not in card
+
+
+def test_a_readme_of_the_users_is_kept(subtracted, tmp_path):
+    (tmp_path / "README.md").write_text("mine")
+    subtracted.main.save_pretrained(tmp_path)
+    assert (tmp_path / "README.md").read_text() == "mine"
+    assert "the source as it is" in (tmp_path / "DEBIASING.md").read_text()
+
+
+def test_what_a_checkpoint_cannot_predict_is_refused(source, subtracted, tmp_path):
+    main, two = sd.BertNLI(source, max_epochs=1, verbose=0), LABELS != "no"
+    X, y = TEXTS[:60], LABELS[:60]
+    for clf, settings, message in [
+        (subtracted, {}, r"distill\(X\)"),
+        (sd.ResidualFitClassifier(CUES, main, bias_weight=1).fit(X, y), {}, "bias_weight=0"),
+        (
+            sd.ReweightClassifier(CUES, make_pipeline(FunctionTransformer(), main)).fit(X, y),
+            {},
+            "Pipeline",
+        ),
+        (
+            sd.JustTrainTwiceClassifier(main=LogisticRegression()).fit(Y[:, None] % 2, Y),
+            {},
+            "joblib",
+        ),
+        (clone(main).fit(np.array(TEXTS)[two], LABELS[two]), {"drop_in": True}, "fewer labels"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            clf.save_pretrained(tmp_path / "out", **settings)
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("wrap", [None, FrozenEstimator, make_pipeline])
+def test_exporting_the_main_model_of_a_subtraction_warns(wrap, source, tmp_path):
+    theirs, y = sd.BertNLI.from_pretrained(source), np.char.upper(LABELS[:60])
+    clf = sd.SubtractBiasClassifier(CUES, wrap(theirs) if wrap else theirs).fit(TEXTS[:60], y)
+    for each in (clf, pickle.loads(pickle.dumps(clf))):
+        with pytest.warns(UserWarning, match="main model of a subtraction"):
+            (each.main_[-1] if wrap is make_pipeline else each.main_).save_pretrained(tmp_path)
+    theirs.save_pretrained(tmp_path)
+    if wrap is not make_pipeline:
+        clf.set_params(strength=0).save_pretrained(tmp_path, drop_in=True)
+        assert_allclose(stock_logits(tmp_path, TEXTS[:3]), stock_logits(source, TEXTS[:3]))
+
+
+def test_a_distilled_export_gives_the_subtracted_probabilities(
+    subtracted, source, tmp_path, capsys
+):
+    stored = pickle.dumps(subtracted)
+    student = subtracted.distill(TEXTS, n_samples=400, **QUICK | {"verbose": 1})
+    assert pickle.dumps(subtracted) == stored
+    assert "120 held-out rows" in capsys.readouterr().out
+    assert student.distillation_["learned"] > 0.9
+    assert student.distillation_["agreement"] > student.distillation_["agreement_before"] + 0.2
+    embeddings = (
+        m.net_.module_.model.get_input_embeddings().weight for m in (student, subtracted.main_)
+    )
+    assert torch.equal(*embeddings)
+
+    pickle.loads(pickle.dumps(student)).save_pretrained(tmp_path, drop_in=True)
+    found, wanted = (
+        softmax(stock_logits(tmp_path, TEXTS), axis=1)[:, ::-1],
+        subtracted.predict_proba(TEXTS),
+    )
+    assert (
+        abs(found - wanted).mean()
+        < 0.2 * abs(subtracted.main_.predict_proba(TEXTS) - wanted).mean()
+    )
+    assert f"` {source.name} `" in (tmp_path / "README.md").read_text()
+    assert ".distill(n_samples=400)" in (tmp_path / "README.md").read_text()
+    with ThreadPoolExecutor(2) as pool:  # a clone is the distilled model, and not its source
+        for proba in pool.map(clone(student).fit(TEXTS, LABELS).predict_proba, [TEXTS] * 2):
+            assert_allclose(proba, found, atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["labels", "options"])
+def test_several_labels_and_options_are_distilled_too(kind):
+    if kind == "labels":
+        X, y, bias = TEXTS, pd.DataFrame(np.eye(3, dtype=int)[Y], columns=NAMES), CUES
+        main = sd.BertNLI.from_pretrained(
+            stock_model(problem_type="multi_label_classification"), toy_tokenizer()
+        )
+    else:
+        X = [{"options": TEXTS[n : n + 2 + n % 2]} for n in range(400)]
+        y, bias = [Y[n : n + 2 + n % 2].argmax() for n in range(400)], sd.LinearChoice()
+        main = sd.BertChoice.from_pretrained(stock_model(["LABEL_0"]), toy_tokenizer())
+    clf = sd.SubtractBiasClassifier(bias, main).fit(X, y)
+    student, wanted = clf.distill(X, **QUICK | {"max_epochs": 10}), clf.predict_proba(X)
+    assert type(student) is type(main)
+    assert (
+        abs(student.predict_proba(X) - wanted).mean()
+        < 0.35 * abs(main.predict_proba(X) - wanted).mean()
+    )
+
+
+def test_a_shortcut_that_is_not_in_the_texts_cannot_be_distilled(source):
+    site = np.where(np.arange(600) % 5, Y, 0)[:, None]
+    clf = sd.SubtractBiasClassifier(sd.ColumnsOnly([0]), sd.BertNLI.from_pretrained(source))
+    clf.fit(["the car"] * 600, LABELS, X_bias=site)
+    with pytest.warns(UserWarning, match="does not follow closely"):
+        clf.distill(["the car"] * 600, X_bias=site, n_samples=64, verbose=0)
+
+
+def test_distilling_resumes(subtracted, tmp_path):
+    settings = {
+        "n_samples": 96,
+        "lr": 0.01,
+        "checkpoint_every": 2,
+        "callbacks": [Steps()],
+        "verbose": 0,
+    }
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*does not follow closely")
+        with crash_at(5), pytest.raises(Crash):
+            subtracted.distill(TEXTS, checkpoint_dir=tmp_path, **settings)
+        with crash_at(None) as steps:
+            resumed = subtracted.distill(TEXTS, checkpoint_dir=tmp_path, **settings)
+        assert steps == [5, 6]
+        assert_array_equal(weights_of(resumed), weights_of(subtracted.distill(TEXTS, **settings)))
+
+
+def test_what_cannot_be_distilled_is_refused(subtracted):
+    table = sd.SubtractBiasClassifier(sd.ColumnsOnly([0]), LogisticRegression()).fit(Y[:, None], Y)
+    for call, message in [
+        (lambda: table.distill(Y[:, None]), "Only a BertNLI"),
+        (lambda: subtracted.distill(TEXTS[:3]), "X has 3 rows"),
+        (lambda: subtracted.distill(TEXTS, max_epochs=0), "max_epochs"),
+        (lambda: subtracted.distill(TEXTS, loss=len), "loss cannot be set"),
+        (
+            lambda: copy.copy(subtracted).set_params(strength=0).distill(TEXTS),
+            "Nothing is subtracted",
+        ),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            call()
