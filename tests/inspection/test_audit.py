@@ -178,3 +178,45 @@ def test_an_audit_pickles_by_its_public_path(make_table):
 def test_bad_input_is_named(X, y, settings, message):
     with pytest.raises(ValueError, match=message):
         audit_bias(X, y, **settings)
+
+
+def test_several_labels_are_audited_as_each_would_be_alone(make_table):
+    X, y = make_table(400)
+    Y = pd.DataFrame({"ill": y == "ill", "noisy": X["noise"] + X["signal"] > 2, "never": False})
+    settings = {"biases": ColumnsOnly(["site", "noise"]), "cv": KFold(3)}
+    audit = audit_bias(X, Y, **settings)
+    alone = pd.concat([audit_bias(X, Y[name], **settings).summary for name in ("ill", "noisy")])
+    expected = alone.mean().to_dict() | {"bits_gained": alone["bits_gained"].sum()}
+    assert audit.summary.iloc[0].to_dict() == pytest.approx(expected, abs=1e-3)
+    assert first_cues(audit)["ill"] == "south"
+    assert "never" not in first_cues(audit)
+    with pytest.raises(ValueError, match="several labels"):
+        audit_bias(X, Y, n_bins=3)
+
+
+def test_choices_are_tried_by_their_words_length_markdown_and_position():
+    rng = np.random.default_rng(0)
+    counts = np.resize([2, 4], 200)
+    y = rng.integers(counts)
+    X = [
+        {"options": ["it is" + " surely" * int(place == right) for place in range(count)]}
+        for right, count in zip(y, counts, strict=True)
+    ]
+    audit = audit_bias(X, y, cv=2)
+    summary = audit.summary
+    assert set(summary.index) == {"options alone", "length", "markdown", "position"}
+    assert summary.loc[["options alone", "length"], ["accuracy", "auc"]].eq(1).all(axis=None)
+    assert summary.loc["markdown"].tolist() == pytest.approx([3 / 8, 3 / 8, 0.5, 0])
+    assert audit.cues.iloc[:, :6].to_numpy().tolist() == [
+        ["chosen", "options", "surely", 200, 1, 3 / 8]
+    ]
+
+
+def test_with_groups_a_memorised_patient_is_no_shortcut():
+    patient = np.repeat(np.arange(60), 20)
+    X = pd.DataFrame({"patient": patient.astype(str), "ward": np.array(["a", "b"])[patient % 2]})
+    rows, grouped = (audit_bias(X, patient % 2, groups=groups, cv=2) for groups in (None, patient))
+    assert rows.summary.auc.to_dict() == {"patient": 1, "ward": 1}
+    assert grouped.summary.auc.to_dict() == {"ward": 1, "patient": pytest.approx(0.5, abs=0.1)}
+    assert set(rows.cues.column) == {"patient", "ward"}
+    assert set(grouped.cues.column) == {"ward"}

@@ -1,14 +1,19 @@
+import tracemalloc
+from types import SimpleNamespace
+
 import datasets
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from scipy.sparse import csr_array
-from sklearn.linear_model import LinearRegression
+from scipy.sparse import csr_array, random_array
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.multioutput import MultiOutputClassifier
 from sklearn.svm import LinearSVC
 
-from sklearn_drift import BiasProduct, ColumnsOnly, HypothesisOnly, TermsOnly
+from sklearn_drift import BiasProduct, ColumnsOnly, HypothesisOnly, LinearChoice, TermsOnly
+from sklearn_drift.feature_extraction import TermsExtractor
 from sklearn_drift.inspection import BiasDisplay, audit_bias, shortcut_reliance
 
 TABLE = pd.DataFrame({"site": [0, 1] * 200, "age": np.arange(400) / 7}, index=np.arange(400)[::-1])
@@ -92,6 +97,10 @@ def test_a_model_of_the_terms_flips_with_them(convert):
         (TABLE, {"columns": ["sight"]}, "no column 'sight'"),
         (["a cat"], {}, "pass terms"),
         (["a cat"], {"terms": ["cat", "Cat"]}, "two or more"),
+        (["a cat"], {"terms": ["cat"], "how": "mask"}, "how must be"),
+        (TABLE, {"by_term": True}, "need terms"),
+        ([{"options": ["a", "b"]}], {}, "pass terms"),
+        ([{"options": ["a", "b"]}], {"columns": "options"}, "another row's options"),
     ],
 )
 def test_bad_input_is_named(X, given, message):
@@ -109,3 +118,76 @@ def test_the_audits_cues_are_those_that_its_bias_models_name():
     assert set(audit_bias(table, y, ColumnsOnly(3)).cues["column"]) == {"b"}
     both = BiasProduct([("a", ColumnsOnly("a")), ("words", HypothesisOnly())])
     assert set(audit_bias(table, y, [both, named]).cues["column"]) == {"a", "hypothesis", "terms"}
+
+
+@pytest.mark.parametrize(
+    ("text", "left"),
+    [("Cat and a cat.", "and a."), ("a cat sat", "a sat"), ("a bobcat's CAT's", "a bobcat's's")],
+)
+def test_a_term_is_deleted_with_one_space(text, left):
+    model = Listening()
+    shortcut_reliance(model, [text], terms=["cat"], how="delete")
+    assert model.heard == [left]
+
+
+def test_each_term_gets_its_own_row_and_direction():
+    X, y = ["the cat", "the dog", "a fox"] * 10, np.array(["purr", "bark", "other"] * 10)
+    model = TermsOnly(["cat", "dog"]).fit(X, y)
+    found = shortcut_reliance(
+        model, X, terms=["cat", "dog", "fox", "elk"], how="delete", by_term=True
+    )
+    assert found["toward"].to_dict() == {"cat": "purr", "dog": "bark", "fox": None, "elk": None}
+    assert found["n_rows"].tolist() == [10, 10, 10, 0]
+    moved = abs(np.subtract(*model.predict_proba(["the cat", "the"]))).sum() / 2
+    assert found.loc["cat", "mean_shift"] == pytest.approx(moved)
+    swapped = shortcut_reliance(model, X, terms=["cat", "dog"], by_term=True)
+    assert swapped["toward"].tolist() == ["purr", "bark"]
+
+
+@pytest.mark.parametrize("model", [MultiOutputClassifier(LogisticRegression()), ColumnsOnly([0])])
+def test_with_several_labels_the_shift_is_that_of_the_label_that_moves(model):
+    X, Y = TABLE[["site"]], np.c_[SITE, np.arange(400) < 200]
+    found = shortcut_reliance(model.fit(X, Y), X)
+    alone = ColumnsOnly([0]) if isinstance(model, ColumnsOnly) else LogisticRegression()
+    moved = np.ptp(alone.fit(X, SITE).predict_proba(X)[:, 1])
+    assert found.iloc[0, 1:].tolist() == pytest.approx([1, moved], abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    "convert", [list, pd.DataFrame, pl.DataFrame, pa.Table.from_pylist, datasets.Dataset.from_list]
+)
+def test_a_term_is_changed_in_the_options_of_choices(convert):
+    rows = [["no", "yes sir"], ["sorry no", "a", "b"], ["c", "d"]] * 5
+    X = convert([{"prompt": str(n), "options": each} for n, each in enumerate(rows)])
+    model = LinearChoice(TermsExtractor(["sir", "sorry"])).fit(X, [1, 1, 0] * 5)
+    found = shortcut_reliance(model, X, terms=["sir", "sorry"], how="delete", by_term=True)
+    assert found["toward"].to_dict() == {"sir": "chosen", "sorry": "rejected"}
+    assert found.loc["sir", "mean_shift"] == pytest.approx(model.predict_proba(X)[0, 1] - 0.5)
+    assert shortcut_reliance(model, X)["mean_shift"].to_dict() == {"prompt": 0}
+
+
+@pytest.mark.parametrize(
+    ("methods", "message"),
+    [
+        ({}, "with predict"),
+        ({"predict": lambda X: [{"label": "a", "score": 1.0}] * len(X)}, "transformers pipeline"),
+        ({"predict": lambda X: [0]}, "1 predictions for 2 rows"),
+        ({"predict": lambda X: [0.5, np.nan]}, "NaN or infinity for row 1"),
+        ({"predict": lambda X: [0, 1], "predict_proba": lambda X: [[3, -1]] * 2}, "sum to 1"),
+        ({"predict": lambda X: [[0, 2]] * 2, "classes_": [[0, 1], [0, 2]]}, "matrix of 0 and 1"),
+    ],
+)
+def test_what_a_model_returns_is_checked(methods, message):
+    with pytest.raises(ValueError, match=message):
+        shortcut_reliance(SimpleNamespace(**methods), ["a cat", "a dog"], terms=["cat", "dog"])
+
+
+def test_a_sparse_matrix_is_not_made_dense():
+    X = random_array((20_000, 50), density=0.002, format="csr", rng=0)
+    tracemalloc.start()
+    try:
+        shortcut_reliance(SimpleNamespace(predict=lambda X: X.sum(axis=1)), X)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 8 * 20_000 * 50 / 2

@@ -2,22 +2,22 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import entropy
 from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import FunctionTransformer
 
 from ..._base import PublicPickleMixin
-from ..._bias_step import BiasOffsets, check_bias
+from ..._bias_step import BiasOffsets, check_bias, check_groups
 from ..._rows import Rows
-from ..._targets import Classes, Number, is_continuous
-from ..._validation import check_classes, check_labels, check_same_length, draw_seed, n_rows
-from ...bias import BiasModel, ColumnsOnly, HypothesisOnly, WordOverlap
+from ..._targets import Classes, Number, Options, holds_choices, is_continuous, kind_of
+from ..._validation import check_same_length, draw_seed, n_rows
+from ...bias import BiasModel, ColumnsOnly, HypothesisOnly, LinearChoice, OptionStyle, WordOverlap
 from ._columns import Columns, read_columns, seen_by
-from ._cues import find_cues, name_ranges, strongest
+from ._cues import find_cues, find_option_cues, name_ranges, strongest
 
 _CUES_SHOWN = 5
 _NO_CUES = "No word or value stands out from chance."
@@ -29,6 +29,7 @@ def audit_bias(
     biases: Any = None,
     *,
     X_bias: Any = None,
+    groups: Any = None,
     cv: Any = 5,
     n_bins: int | None = None,
     random_state: Any = None,
@@ -40,17 +41,21 @@ def audit_bias(
 
     Parameters
     ----------
-    X : pairs, texts or a table
+    X : pairs, texts, a table or choices
         With ``biases``, anything that they take.
-    y : array-like of shape (n_samples,)
-        The labels, or a continuous target.
+    y : array-like of shape (n_samples,) or (n_samples, n_labels)
+        The classes, a continuous target, a 0/1 matrix of labels, or each row's right option.
     biases : bias model, list or dict, optional
         The bias models to try; a dict, or a list of ``(name, model)``, names them. By default:
         :class:`~sklearn_drift.HypothesisOnly` and :class:`~sklearn_drift.WordOverlap` for pairs,
         each column alone for a table, and the words alone and the length alone for single texts
-        or a table's column of free text.
+        or a table's column of free text. For choices: the options alone, their length, their
+        markdown and their position.
     X_bias : list, array or frame, optional
         What is audited in place of ``X``.
+    groups : array-like of shape (n_samples,), optional
+        Rows of one group, such as a patient's visits, stay in one fold, so that a bias model gains
+        nothing by memorising it. A cue must then stand out over groups, and not only over rows.
     cv : int, splitter, splits or None, default=5
         Each row is scored by a model that did not see it. None scores in sample.
     n_bins : int, optional
@@ -74,34 +79,44 @@ def audit_bias(
     >>> audit.cues.groupby("label")["cue"].first().to_dict()
     {'contradiction': 'actually', 'entailment': 'clearly', 'neutral': 'indeed'}
     """
-    ranges = None
-    if n_bins is not None or is_continuous(y):
-        y, ranges = _binned(Number.read(X, y)[1], 10 if n_bins is None else n_bins)
-    y = check_labels(y, n_rows(X))
-    classes = check_classes(y)
-    if X_bias is not None:
-        check_same_length(len(y), X_bias, "X_bias")
     seen = X if X_bias is None else X_bias
-    columns = read_columns(X, X_bias)
-    if biases is None:
-        trials = _default_trials(columns, seen)
+    named = None if biases is None else [(name, check_bias(b)) for name, b in _named(biases)]
+    kind = kind_of(y, [bias for _, bias in named or ()])
+    if named is None and holds_choices(seen):
+        kind = Options
+    ranges = None
+    if n_bins is not None or (kind is Classes and is_continuous(y)):
+        if kind is not Classes:
+            raise ValueError(f"n_bins cuts a continuous target, and y holds {kind.description}.")
+        y, ranges = _binned(Number.read(X, y)[1], 10 if n_bins is None else n_bins)
+    if X_bias is not None:
+        check_same_length(n_rows(X), X_bias, "X_bias")
+    rows = Rows.checked(seen, y, kind=kind)
+    rows.target.check_trainable(rows.y)
+    if groups is not None:
+        groups = pd.factorize(check_groups(groups, len(rows.y), "groups", "X"), sort=True)[0]
+    columns = None if kind is Options else read_columns(X, X_bias)
+    if named is not None:
+        trials = [(name, bias, seen) for name, bias in named]
+    elif kind is Options:
+        styles = [(name, OptionStyle([name]), seen) for name in ("length", "markdown", "position")]
+        trials = [("options alone", LinearChoice(), seen), *styles]
     else:
-        trials = [(name, check_bias(bias), seen) for name, bias in _named(biases)]
+        trials = _default_trials(columns, seen)
 
     seed = draw_seed(random_state) or 0
     cv = list(cv) if hasattr(cv, "__next__") else cv  # every model needs the same splits
-    figures = [
-        _figures(
-            y,
-            BiasOffsets(bias, cv=cv, random_state=seed)._held_out(Rows(data, y, Classes(classes))),
-        )
-        for _, bias, data in trials
-    ]
+    figures = []
+    for _, bias, data in trials:
+        step = BiasOffsets(bias, cv=cv, random_state=seed)
+        figures.append(_figures(rows, step._held_out(replace(rows, X=data), groups)))
     summary = pd.DataFrame(figures, index=pd.Index([name for name, _, _ in trials], name="bias"))
     summary = summary.sort_values("bits_gained", ascending=False, kind="stable")
-    if biases is not None:
-        columns = seen_by([bias for _, bias, _ in trials], columns, seen)
-    cues = find_cues(columns, y)
+    if kind is Options:
+        return BiasAudit(summary, find_option_cues(rows, groups))
+    if named is not None:
+        columns = seen_by([bias for _, bias in named], columns, seen)
+    cues = find_cues(columns, rows.y, rows.target, groups)
     return BiasAudit(
         summary, cues if ranges is None else cues.assign(label=cues["label"].map(ranges))
     )
@@ -122,13 +137,16 @@ class BiasAudit(PublicPickleMixin):
         A row for each bias model, the strongest first, scored on rows that it did not see:
         its ``accuracy``; ``baseline_accuracy``, that of the commonest label; ``auc``, the mean
         over the classes of one against the rest; and ``bits_gained``, how far its log loss is
-        below that of the class frequencies, in bits a row.
+        below that of the class frequencies, in bits a row. With several labels a row, the bits are
+        summed over the labels and the other figures averaged. For choices, the baseline is a random
+        pick, and ``auc`` is how often the right option outscores a wrong one of its row.
     cues : pandas.DataFrame
         Up to 25 cues for each ``label``, the strongest first. A ``cue`` is a word, a value or a
         range of numbers in a ``column``. It occurs in ``count`` rows, of which the share ``rate``
         have the label, against ``base_rate`` of all rows. ``bits`` is what it tells about the
         label over all those rows. If bias models name terms or columns, only those are
-        counted. Cues that chance could explain are left out.
+        counted. Cues that chance could explain are left out. For choices, the cues are words
+        that some of a row's options have and others lack, and the labels "chosen" and "rejected".
 
     Examples
     --------
@@ -204,12 +222,33 @@ def _named(biases: Any) -> list[tuple[Any, Any]]:
     ]
 
 
-def _figures(y: np.ndarray, proba: np.ndarray) -> dict[str, float]:
-    _, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
-    gold_proba = proba[np.arange(len(y)), codes]
+def _figures(rows: Rows, proba: np.ndarray) -> dict[str, float]:
+    parts = [
+        (part, part_proba)
+        for part, part_proba in rows.parts(proba)
+        if isinstance(part.target, Options) or (part.y != part.y[0]).any()
+    ]
+    if not parts:
+        raise ValueError("There is nothing to audit: each label of y is the same in every row.")
+    target, y = rows.target, rows.y
+    gained = target.losses(target.link(rows.baseline()), y) - target.losses(target.link(proba), y)
     return {
-        "accuracy": np.mean(proba.argmax(axis=1) == codes),
-        "baseline_accuracy": counts.max() / len(y),
-        "auc": np.mean([roc_auc_score(codes == k, column) for k, column in enumerate(proba.T)]),
-        "bits_gained": entropy(counts, base=2) + np.log2(gold_proba).mean(),
+        "accuracy": np.mean([_accuracy(*each) for each in parts]),
+        "baseline_accuracy": np.mean([_accuracy(part, part.baseline()) for part, _ in parts]),
+        "auc": np.mean([_auc(*each) for each in parts]),
+        "bits_gained": gained.mean() / np.log(2),
     }
+
+
+def _accuracy(rows: Rows, proba: np.ndarray) -> float:
+    """A tie counts as a random pick, so that a model with no opinion gains nothing from order."""
+    best = proba == proba.max(axis=1, keepdims=True)
+    return np.mean(rows.target.gold(best, rows.y) / best.sum(axis=1))
+
+
+def _auc(rows: Rows, proba: np.ndarray) -> float:
+    right = rows.target.indicator(rows.y)
+    if isinstance(rows.target, Options):
+        lead = rows.target.gold(proba, rows.y)[:, None] - proba
+        return np.mean(np.sign(lead[rows.target.mask & ~right]) + 1) / 2
+    return np.mean([roc_auc_score(*each) for each in zip(right.T, proba.T, strict=True)])

@@ -6,8 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from pandas.api import types
+from scipy.sparse import csr_array, vstack
 from scipy.special import rel_entr
 
+from ..._rows import Rows
+from ..._targets import Classes, read_choices
 from ..._text import tokenize
 from ._columns import Columns
 
@@ -19,33 +22,68 @@ _N_RANGES = 5
 _FALSE_ALARM_RATE = 0.05
 
 
-def find_cues(columns: Columns | None, y: np.ndarray) -> pd.DataFrame:
+def find_cues(
+    columns: Columns | None, y: np.ndarray, target: Any = None, groups: Any = None
+) -> pd.DataFrame:
     """Return each label's strongest cues, of those too strong to be chance."""
-    classes, codes = np.unique(y, return_inverse=True)
-    tallies = (
-        {}
-        if columns is None
-        else {
-            name: _tally(pd.concat(_occurrences(columns, name)), codes, len(classes))
-            for name in columns.frame
-        }
-    )
-    if columns is not None and columns.terms is not None:
-        tallies["terms"] = _tally(columns.terms, codes, len(classes))
-    if not tallies:
+    if columns is None:
         return pd.DataFrame(columns=CUE_COLUMNS)
-    tally = pd.concat(tallies, names=["column", "cue"])
-    count = tally.sum(axis=1)
+    target = target or Classes.read(y, y)[0]
+    found = {name: pd.concat(_occurrences(columns, name)) for name in columns.frame}
+    if columns.terms is not None:
+        found["terms"] = columns.terms
+    has_label = target.indicator(y).astype(float)
+    expected = np.broadcast_to(target.frequencies(y, None), has_label.shape)
+    return _beyond_chance(found, target.classes.tolist(), has_label, expected, groups)
+
+
+def find_option_cues(rows: Rows, groups: Any) -> pd.DataFrame:
+    """Each option counts as a row. A word that all of a row's options hold tells nothing there."""
+    _, texts, counts = read_choices(rows.X)
+    owner = np.repeat(np.arange(len(counts)), counts)
+    words = _words(texts)
+    holders = words.groupby([owner[words.index], words.to_numpy()]).transform("size")
+    words = words[holders.to_numpy() < counts[owner[words.index]]]
+    chosen, chance = rows.target.indicator(rows.y)[rows.target.mask], 1 / counts[owner]
+    return _beyond_chance(
+        {"options": words},
+        ["chosen", "rejected"],
+        np.c_[chosen, ~chosen].astype(float),
+        np.c_[chance, 1 - chance],
+        None if groups is None else groups[owner],
+    )
+
+
+def _beyond_chance(
+    occurrences: dict[str, pd.Series],
+    labels: list[Any],
+    has_label: np.ndarray,
+    expected: np.ndarray,
+    groups: np.ndarray | None,
+) -> pd.DataFrame:
+    if not any(map(len, occurrences.values())):
+        return pd.DataFrame(columns=CUE_COLUMNS)
+    blocks = {name: _incidence(cues, len(has_label)) for name, cues in occurrences.items()}
+    index = pd.MultiIndex.from_tuples(
+        [(name, cue) for name, (cues, _) in blocks.items() for cue in cues], names=["column", "cue"]
+    )
+    holds = vstack([block for _, block in blocks.values()], format="csr")
+    count = holds.sum(axis=1)
     # By Chernoff's bound, chance gives a cue n nats or more with a probability of at most e ** -n.
-    least_nats = np.log(max(tally.size, 1) / _FALSE_ALARM_RATE)
+    least_nats = np.log(len(index) * len(labels) / _FALSE_ALARM_RATE)
 
     found = []
-    for code, label in enumerate(classes.tolist()):
-        rate, base_rate = tally[code] / count, np.mean(codes == code)
+    for label, has, chance in zip(labels, has_label.T, expected.T, strict=True):
+        rate, base_rate = holds @ has / count, (holds @ chance / count).round(12)
         nats = count * (rel_entr(rate, base_rate) + rel_entr(1 - rate, 1 - base_rate))
-        cues = pd.DataFrame({"count": count, "rate": rate, "bits": nats / np.log(2)})
-        cues = cues[(rate > base_rate) & (nats > least_nats)].nlargest(_CUES_PER_LABEL, "bits")
-        found.append(cues.assign(label=label, base_rate=base_rate).reset_index())
+        stands_out = (rate > base_rate) & (nats > least_nats)
+        if groups is not None:
+            # The same bound for a self-normalised sum, in which each group is one term.
+            by_group = holds @ csr_array((has - chance, (np.arange(len(has)), groups)))
+            stands_out &= by_group.sum(axis=1) ** 2 > 2 * least_nats * by_group.power(2).sum(axis=1)
+        figures = {"count": count, "rate": rate, "base_rate": base_rate, "bits": nats / np.log(2)}
+        cues = pd.DataFrame(figures, index)[stands_out].nlargest(_CUES_PER_LABEL, "bits")
+        found.append(cues.assign(label=label).reset_index())
     return pd.concat(found, ignore_index=True)[CUE_COLUMNS]
 
 
@@ -56,8 +94,7 @@ def strongest(cues: pd.DataFrame, n_cues: int) -> pd.DataFrame:
 def _occurrences(columns: Columns, name: str) -> Iterator[pd.Series]:
     """Cues, indexed by the position of the row that holds them."""
     if columns.is_text(name):
-        words = [list(set(tokenize(text))) for text in columns.texts(name)]
-        yield pd.Series(words).explode().dropna()
+        yield _words(columns.texts(name))
         return
     cells = columns.frame[name]
     present = cells.dropna()
@@ -89,9 +126,12 @@ def name_ranges(present: pd.Series, ranges: Any) -> dict[Any, str]:
     return dict(zip(ends.index, names, strict=True))
 
 
-def _tally(cues: pd.Series, codes: np.ndarray, n_classes: int) -> pd.DataFrame:
-    """Count the rows of each cue and class."""
+def _words(texts: list[str]) -> pd.Series:
+    return pd.Series([list(set(tokenize(text))) for text in texts]).explode().dropna()
+
+
+def _incidence(cues: pd.Series, n_samples: int) -> tuple[pd.Index, csr_array]:
+    """The distinct cues, and a 0/1 matrix with a row for each and a column for each sample."""
     positions, names = pd.factorize(cues.astype(object), sort=True)
-    counts = np.zeros((len(names), n_classes), dtype=np.int64)
-    np.add.at(counts, (positions, codes[cues.index.to_numpy(dtype=np.int64)]), 1)
-    return pd.DataFrame(counts, index=names)
+    places = positions, cues.index.to_numpy(dtype=np.int64)
+    return names, csr_array((np.ones(len(cues), np.int64), places), (len(names), n_samples))
