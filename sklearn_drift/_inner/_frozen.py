@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .._targets import Labels
+from .._targets import Classes, Labels
 from ._adapter import Adapter, Request
 
 
@@ -17,8 +17,14 @@ class FrozenAdapter(Adapter):
         Adapter.of(self.model.estimator)._check_columns(X)
 
     def check(self, request: Request) -> None:
-        """Nothing is fitted, but a softmax over classes must not pass for several labels."""
+        """Nothing is fitted, but classes must not pass for several labels, nor the reverse."""
         inner = Adapter.of(self.model.estimator).last
+        has_labels = getattr(inner.model, "_kind", None) == Labels.name
+        if has_labels and isinstance(request.train.target, Classes):
+            raise ValueError(
+                f"The frozen {inner.name} predicts several labels a row, and y has one value a "
+                "row. Give y as a 0/1 matrix of its labels."
+            )
         if isinstance(request.train.target, Labels):
             kind = getattr(inner.model, "_kind", Labels.name if inner.takes_labels() else None)
             if kind != Labels.name and hasattr(inner.model, "__sklearn_tags__"):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sklearn_drift import BertNLI, GroupDROClassifier, ResidualFitClassifier
+from sklearn_drift import BertChoice, BertNLI, GroupDROClassifier, ResidualFitClassifier
 from sklearn_drift.datasets import make_biased_nli
 from tests.neural.interrupting import Crash, Steps, crash_at
 from tests.toys import uneven, weights_of
@@ -33,11 +33,20 @@ def train_worst_group(model):
     return results
 
 
+def train_other_kinds(model):
+    pairs = uneven(make_biased_nli(17, random_state=0)[0])
+    rows = [{"prompt": a, "options": [b, "hot", a][: 2 + n % 2]} for n, (a, b) in enumerate(pairs)]
+    settings = {"batch_size": 8, "lr": 1e-3, "device": "cpu", "random_state": 0, "verbose": 0}
+    choice = BertChoice(model, max_epochs=1, **settings).fit(rows, np.arange(17) % 2)
+    labels = BertNLI(model, max_epochs=1, **settings).fit(pairs, np.tri(17, 3, -6))
+    return {"options": choice.predict_proba(rows), "labels": labels.predict_proba(pairs)}
+
+
 if __name__ == "__main__":
     model, folder = sys.argv[1], Path(sys.argv[2])
     rank = os.environ["RANK"]
     seeded, results = train(model, random_state=0)
-    results |= train_worst_group(model)
+    results |= train_worst_group(model) | train_other_kinds(model)
     seeded.save_pretrained(folder / f"export-{rank}")
 
     resumable = {"checkpoint_dir": folder / "runs", "callbacks": [Steps()], "verbose": 0}

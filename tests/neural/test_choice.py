@@ -199,6 +199,11 @@ def test_a_reward_model_with_a_chat_template_gets_a_warning(model, tmp_path):
         model.set_params(model=folder, max_epochs=0).fit(X, y)
 
 
+def test_bert_nli_points_to_bert_choice(bert):
+    with pytest.raises(ValueError, match=r"cannot take a choice.*BertChoice"):
+        bert.fit(X, y)
+
+
 def test_the_algorithms(model, reward):
     folder, scores = reward
     model.set_params(model=folder, lr=1e-9, batch_size=48)

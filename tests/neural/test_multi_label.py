@@ -11,6 +11,7 @@ import torch
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, logit
 from sklearn import clone
+from sklearn.frozen import FrozenEstimator
 from skorch.callbacks import EarlyStopping, EpochScoring
 from transformers import AutoModelForSequenceClassification
 
@@ -143,10 +144,12 @@ def test_a_new_head_starts_at_the_labels_log_odds(neural):
     assert_allclose(bias(offset=np.tile(prior, (64, 1)))[:2], 0, atol=0.1)  # keep_prior=False
 
 
-def test_the_last_layer_is_not_refitted_as_a_softmax(bert):
+def test_a_fitted_multi_label_model_does_not_pass_for_one_of_classes(bert):
     clf = sd.LastLayerClassifier(bert.fit(X, Y.to_numpy()[:, :2]))
     with pytest.raises(ValueError, match="cannot take several labels"):
         clf.fit(X, Y["hot"], attribute=np.arange(64) % 2)
+    with pytest.raises(ValueError, match="predicts several labels a row"):
+        sd.SubtractBiasClassifier(sd.TermsOnly(["hot"]), FrozenEstimator(bert)).fit(X, Y["hot"])
 
 
 def test_the_gradient_is_that_of_stock_binary_cross_entropy(bert, trained):

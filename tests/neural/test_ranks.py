@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from tests.neural.ranked_script import train, train_worst_group
+from tests.neural.ranked_script import train, train_other_kinds, train_worst_group
 from tests.toys import write_toy_model
 
 LAUNCHERS = {
@@ -37,7 +37,7 @@ def test_two_processes_train_the_model_that_one_does(launcher, tmp_path):
     )
     assert run.returncode == 0, run.stderr
     _, alone = train(model, random_state=0, verbose=0, device="cpu")
-    alone |= train_worst_group(model)
+    alone |= train_worst_group(model) | train_other_kinds(model)
     with np.load(tmp_path / "0.npz") as first, np.load(tmp_path / "1.npz") as second:
         for name in (*alone, "unseeded", "steps"):
             assert_array_equal(first[name], second[name])

@@ -14,7 +14,7 @@ from skorch.history import History
 
 from ..._base import Classifier, all_or_nothing, stand_in
 from ..._rows import Rows
-from ..._targets import Classes, Discrete, Labels
+from ..._targets import Classes, Discrete, Labels, Options, holds_choices
 from ..._text import as_form, as_texts
 from ..._validation import check_weights
 from ._callbacks import picklable
@@ -34,7 +34,12 @@ class NeuralClassifier(NeuralSettings, Classifier):
     _handed: tuple[Objective | None, list[Rows | None]] = (None, [None, None])
 
     def _read(self, X: Any) -> np.ndarray:
-        return as_texts(X)
+        try:
+            return as_texts(X)
+        except ValueError:
+            if holds_choices(X):
+                raise Options.refusal(type(self).__name__) from None
+            raise
 
     def _read_form(self, X: Any, n_columns: int, demand: str) -> np.ndarray:
         """Read further rows, which must have the training rows' form."""
