@@ -108,6 +108,6 @@ print(pd.concat(reliance).round(2))
 with tempfile.TemporaryDirectory() as folder:
     joblib.dump(clf, Path(folder) / "model.joblib")
     loaded = joblib.load(Path(folder) / "model.joblib")
-    clf.main_.save_pretrained(Path(folder) / "bert")
+    clf.save_pretrained(Path(folder) / "bert")
     print(sorted(path.name for path in (Path(folder) / "bert").iterdir()))
 print(f"The loaded model scores {loaded.score(X_shifted, y_shifted):.3f} on the shifted set.")

@@ -24,7 +24,7 @@ from ._labels import check_groups
 from ._lean import rows_of_the_lean, size_of_the_lean
 from ._priors import implied_prior, is_clearly_better, useful_strength
 from ._sources import bias_input, check_bias, is_precomputed
-from ._verdict import NO_LEAN, warn_of_fit, warn_of_seen_groups
+from ._verdict import NO_LEAN, on_fit, on_seen_groups
 
 
 class BiasOffsets(HasTarget, TransformerMixin, Estimator):
@@ -169,9 +169,12 @@ class BiasOffsets(HasTarget, TransformerMixin, Estimator):
         self._useful_strength = np.array([useful_strength(*part) for part in parts])
         self._is_worse_than_none = dropped = self._judged_strength() > self._useful_strength
         if self._does_better_on_seen_groups(rows, groups):
-            warn_of_seen_groups(self.cv, dropped)
+            message = on_seen_groups(self.cv, dropped)
         else:
-            warn_of_fit(rows, self.bias_proba_, self._judged_strength(), dropped, self._hint)
+            message = on_fit(rows, self.bias_proba_, self._judged_strength(), dropped, self._hint)
+        if message:
+            by_algorithm = self._strength_in_use is not None
+            warnings.warn(message, BiasModelWarning, stacklevel=6 if by_algorithm else 4)
         return self
 
     def _held_out(self, rows: Rows, groups: Any = None) -> np.ndarray:

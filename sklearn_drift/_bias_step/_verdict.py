@@ -1,11 +1,8 @@
 """The one warning that a fit gives about its bias model, if it deserves any."""
 
-import warnings
-
 import numpy as np
 
 from .._rows import Rows
-from ..exceptions import BiasModelWarning
 from ._priors import NOTHING_EXPLAINED, log_losses
 
 _NEARLY_ALL_EXPLAINED = 0.05  # a log loss under this share of the baseline's
@@ -32,14 +29,12 @@ _GROUPS_SEEN = (
 )
 
 
-def warn_of_seen_groups(cv: int, dropped: np.ndarray) -> None:
+def on_seen_groups(cv: int, dropped: np.ndarray) -> str:
     effect = ", and their offsets were dropped as worse than none" if dropped.any() else ""
-    warnings.warn(_GROUPS_SEEN.format(effect=effect, cv=cv), BiasModelWarning, stacklevel=5)
+    return _GROUPS_SEEN.format(effect=effect, cv=cv)
 
 
-def warn_of_fit(
-    rows: Rows, proba: np.ndarray, strength: float, dropped: np.ndarray, hint: str
-) -> None:
+def on_fit(rows: Rows, proba: np.ndarray, strength: float, dropped: np.ndarray, hint: str) -> str:
     """With several labels a row, a label that the shortcut says nothing of is no fault."""
     parts = list(rows.parts(proba))
     loss, baseline = np.transpose([log_losses(*part, strength or 1) for part in parts])
@@ -50,12 +45,11 @@ def warn_of_fit(
     elif (named := dropped).any() or (least >= NOTHING_EXPLAINED * baseline)[varies].all():
         message, named = _NOTHING, named if named.any() else np.ones_like(varies)
     else:
-        return
-    message = message.format(
+        return ""
+    return message.format(
         of="" if named.all() else f" for the labels {rows.target.classes[named].tolist()}",
         figures=f"(log loss {loss[named].mean():.3f}, against {baseline[named].mean():.3f} for "
         "the class frequencies)",
         hint=hint,
         effect="it is not used" if dropped.any() else "it may remove nothing",
     )
-    warnings.warn(message, BiasModelWarning, stacklevel=5)

@@ -6,7 +6,7 @@ from ._base import PROBABILITY_FLOOR, Discrete, Target
 from ._classes import Classes, floor, other_labels
 from ._labels import Labels, is_matrix
 from ._number import Number, is_continuous
-from ._options import Choices, Options, chooses, holds_choices, read_choices
+from ._options import Choices, Options, chooses, holds_choices, read_choices, with_the_options
 
 KINDS: dict[str, type[Discrete]] = {kind.name: kind for kind in (Classes, Labels, Options)}
 

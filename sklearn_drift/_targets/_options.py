@@ -139,6 +139,11 @@ def holds_choices(X: Any) -> bool:
     return options is not None and isinstance(options[0], list | tuple | np.ndarray)
 
 
+def with_the_options(X: Any, X_bias: Any) -> Any:
+    """The rows that hold the options. If ``X`` holds a model's probabilities, it is ``X_bias``."""
+    return X_bias if X_bias is not None and holds_choices(X_bias) else X
+
+
 def read_choices(X: Any, name: str = "X") -> Choices:
     if n_rows(X, name) == 0:
         return Choices(None, [], np.zeros(0, int))

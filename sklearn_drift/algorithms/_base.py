@@ -11,7 +11,7 @@ from .._base import all_or_nothing, stand_in
 from .._bias_step import BiasOffsets, check_bias
 from .._inner import Adapter, Request
 from .._rows import Rows
-from .._targets import Classes
+from .._targets import Classes, with_the_options
 from .._validation import (
     check_same_length,
     column_names,
@@ -214,7 +214,8 @@ class DebiasingClassifier(MainClassifier, metaclass=ABCMeta):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, X_bias: Any = None) -> float:
         """Return the accuracy. On data that holds the shortcut, this rewards leaning on it."""
-        return self._accuracy(X, y, self.predict(X, X_bias=X_bias), sample_weight)
+        predicted = self.predict(X, X_bias=X_bias)
+        return self._accuracy(with_the_options(X, X_bias), y, predicted, sample_weight)
 
     @property
     def bias_(self) -> Any:

@@ -15,7 +15,9 @@ _UNIFORM_SHARE = (
     0.25  # of the chance of being drawn; these rows keep the rest of the model as it is
 )
 _MOST_HELD_OUT, _FEWEST_ROWS, _ROWS_AT_ONCE = 400, 10, 256
-_LEAST_LEARNED, _LEAST_AGREEMENT = 0.5, 0.85
+_LEAST_LEARNED = 0.5
+# Decisions that are near ties differ even when nearly all is learned.
+_LEAST_AGREEMENT, _NEARLY_ALL_LEARNED = 0.85, 0.9
 
 
 def distill(
@@ -103,7 +105,8 @@ def _report(found: dict[str, Any], verbose: int) -> None:
         "subtracted model's decisions, against {agreement_before:.1%} for the original, and has "
         "learned {learned:.0%} of the subtraction."
     ).format(**found)
-    if found["learned"] < _LEAST_LEARNED or found["agreement"] < _LEAST_AGREEMENT:
+    least = _LEAST_LEARNED if found["agreement"] >= _LEAST_AGREEMENT else _NEARLY_ALL_LEARNED
+    if found["learned"] < least:
         warnings.warn(
             f"{message} It does not follow closely. Raise n_samples or max_epochs, or change lr. "
             "A shortcut that is not in the texts cannot be learned from them.",

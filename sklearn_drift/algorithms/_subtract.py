@@ -209,7 +209,8 @@ class SubtractBiasClassifier(DebiasingClassifier):
             Fitted, and needing no bias model. Its ``distillation_`` says how it follows this
             estimator on the held-out rows: the ``agreement`` of their decisions, the original's
             ``agreement_before``, and the share of the subtraction's squared size that it has
-            ``learned``. There is a warning if that is under half, or the agreement under 85%.
+            ``learned``. There is a warning if that is under half, or under 90% while the agreement
+            is under 85%.
         """
         check_is_fitted(self)
         main, X = self._transformer(), in_order(X, self._columns)
@@ -297,5 +298,5 @@ def _warn_of_own_threshold(main: Adapter, X: Any, classes: np.ndarray) -> None:
         warnings.warn(
             f"{inner.name} does not always predict its most probable class, and subtraction does. "
             "To keep a threshold, put FixedThresholdClassifier around SubtractBiasClassifier.",
-            stacklevel=5,
+            stacklevel=6,
         )

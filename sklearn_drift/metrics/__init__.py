@@ -1,5 +1,6 @@
 """Reports for challenge sets, and scores that do not reward a shortcut."""
 
+from ._by_label import ByLabel as ByLabel
 from ._groups import slice_report, worst_group_accuracy
 from ._hans import collapse_to_entailment, hans_report
 from ._scorer import DebiasedScorer, make_debiased_scorer

@@ -30,7 +30,7 @@ from .._bias_step import (
 from .._identity import identity
 from .._inner import Adapter
 from .._rows import Rows
-from .._targets import Classes, Labels, Number, Target, is_continuous, kind_of
+from .._targets import Classes, Labels, Number, Target, is_continuous, kind_of, with_the_options
 from .._validation import (
     check_count,
     check_max_weight,
@@ -186,7 +186,8 @@ class DebiasedScorer(PublicPickleMixin):
             What the scorer's bias model sees in place of ``X``. An estimator that was fitted with
             ``X_bias`` gets it too.
         """
-        rows = Rows.checked(X, y_true, sample_weight, kind_for(estimator, y_true), "y_true")
+        kind, described = kind_for(estimator, y_true), with_the_options(X, X_bias)
+        rows = replace(Rows.checked(described, y_true, sample_weight, kind, "y_true"), X=X)
         if X_bias is None and saw_x_bias(estimator) and not is_precomputed(self._bias):
             message = "The estimator was fitted with X_bias but the scorer got none, so its bias "
             warnings.warn(f"{message}model sees X.{_ROUTE_X_BIAS}", stacklevel=2)

@@ -83,6 +83,7 @@ def subtracted(lean, link, lean_of="model"):
     (proba, y, rows, _), test = judged(lean, link, 0), judged(lean, link, 1, 4000)
     clf = sd.SubtractBiasClassifier(sd.OptionStyle(), "precomputed", lean_of=lean_of)
     found = clf.fit(proba, y, X_bias=rows).predict(test[0], X_bias=test[2])
+    assert clf.score(test[0], test[1], X_bias=test[2]) == np.mean(found == test[1])
     return [np.mean(each == test[1]) for each in (test[0].argmax(axis=1), found, test[3])]
 
 

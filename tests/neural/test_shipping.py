@@ -17,6 +17,7 @@ import transformers
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
 from sklearn import clone
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -270,10 +271,13 @@ def test_several_labels_and_options_are_distilled_too(kind):
         )
     else:
         X = [{"options": TEXTS[n : n + 2 + n % 2]} for n in range(400)]
-        y, bias = [Y[n : n + 2 + n % 2].argmax() for n in range(400)], sd.LinearChoice()
+        y, bias = (
+            [Y[n : n + 2 + n % 2].argmax() for n in range(400)],
+            sd.LinearChoice(CountVectorizer(vocabulary=WORDS[4:7])),
+        )
         main = sd.BertChoice.from_pretrained(stock_model(["LABEL_0"]), toy_tokenizer())
     clf = sd.SubtractBiasClassifier(bias, main).fit(X, y)
-    student, wanted = clf.distill(X, **QUICK | {"max_epochs": 10}), clf.predict_proba(X)
+    student, wanted = clf.distill(X, **QUICK), clf.predict_proba(X)
     assert type(student) is type(main)
     assert (
         abs(student.predict_proba(X) - wanted).mean()

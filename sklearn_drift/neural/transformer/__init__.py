@@ -3,3 +3,4 @@
 from ._bert import BertNLI
 from ._choice import BertChoice
 from ._hub_vectors import hub_vectors
+from ._meanings import embed_terms

@@ -128,7 +128,7 @@ class TransformerClassifier(NeuralClassifier):
             ``classes_`` holds the head's labels, or the keys of ``label_map``; labels such as
             "LABEL_0" become 0, 1, 2, ...
         """
-        settings = {"max_epochs": 0, "max_length": _NO_LIMIT} | params
+        settings: Any = {"max_epochs": 0, "max_length": _NO_LIMIT} | params
         model = cls(as_source(source, tokenizer), **settings)
         config = model._source().config()
         if not declares_head(config):
@@ -199,7 +199,7 @@ class TransformerClassifier(NeuralClassifier):
 
     def _distilled(self, rows: Rows) -> Self:
         """Train on the column "wanted", and become a checkpoint as ``from_pretrained`` gives."""
-        teacher = vars(self).pop("_teacher")
+        teacher = self.__dict__.pop("_teacher")
         source = teacher.net_.module_
         self._start_from(source)
         self._train(self._read_all(self._learn_target(rows), None), Distillation())
@@ -249,7 +249,7 @@ class TransformerClassifier(NeuralClassifier):
 
     def _train(self, parts: list[Rows], objective: Any) -> None:
         for stale in ("_card", "_subtracted", "_is_own_source", "distillation_"):
-            vars(self).pop(stale, None)
+            self.__dict__.pop(stale, None)
         super()._train(parts, objective)
 
     def _check_source(self, target: Discrete) -> None:

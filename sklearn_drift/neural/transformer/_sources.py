@@ -68,7 +68,7 @@ def _stock_copy(model: Any) -> Any:
     if hasattr(model, "merge_and_unload"):
         model = copy.deepcopy(model).merge_and_unload()
     stock = transformers.MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING
-    config = type(getattr(model, "config", None))
+    config: Any = type(getattr(model, "config", None))
     if config not in stock or type(model) is not stock[config]:
         raise ValueError(
             "source must be a name, a folder, or a stock model for sequence classification, alone "
