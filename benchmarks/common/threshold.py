@@ -4,31 +4,27 @@ from typing import Any
 
 import numpy as np
 
-
-def entailment_margin(proba: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """How far entailment is ahead of the best other label, in log-odds, and that label."""
-    entails = classes == "entailment"
-    logits = np.log(np.maximum(proba, 1e-300))
-    margin = logits[:, entails][:, 0] - logits[:, ~entails].max(axis=1)
-    return margin, classes[~entails][logits[:, ~entails].argmax(axis=1)]
+from sklearn_drift.inspection.comparing import Margin, log_probabilities
 
 
 class MovedThreshold:
-    """A plain model that needs a wider margin to predict entailment.
+    """A plain model that needs a wider margin, in log-odds, to predict entailment.
 
     The margin is the widest at which its accuracy on ``X`` is still ``accuracy``. If there is
-    none, the model is left as it is.
+    none, the model is left as it is. No challenge set has a say in it.
     """
 
     def __init__(self, plain: Any, X: Any, y: np.ndarray, accuracy: float) -> None:
         self.plain = plain
-        margin, otherwise = entailment_margin(plain.predict_proba(X), plain.classes_)
-        right = np.where(margin > 0, y == "entailment", y == otherwise).sum()
-        order = [row for row in np.argsort(margin) if margin[row] > 0]
-        changes = (y == otherwise).astype(int) - (y == "entailment")
-        affordable = margin[order][right + changes[order].cumsum() >= round(accuracy * len(y))]
-        self.margin = float(affordable.max(initial=0))
+        margin = self._margin(X)
+        shifts = margin.values[margin.values > 0]
+        right = margin.accuracies(np.asarray(y), shifts, np.ones(len(y))) * len(y)
+        self.margin = float(shifts[right.round() >= round(accuracy * len(y))].max(initial=0))
 
     def predict(self, X: Any) -> np.ndarray:
-        margin, otherwise = entailment_margin(self.plain.predict_proba(X), self.plain.classes_)
-        return np.where(margin > self.margin, "entailment", otherwise)
+        return self._margin(X).predict(self.margin)
+
+    def _margin(self, X: Any) -> Margin:
+        classes = np.asarray(self.plain.classes_)
+        raw = log_probabilities(self.plain.predict_proba(X))
+        return Margin(raw, classes, classes.tolist().index("entailment"))

@@ -1,16 +1,27 @@
 """Find a shortcut, and check what removing it gained and cost."""
 
-from .comparing import ModelComparison, compare_models
+from .comparing import ModelComparison, compare_models, compare_predictions
 from .displays import BiasDisplay, HansDisplay, TradeoffDisplay
-from .finding import BiasAudit, audit_bias, shortcut_reliance
+from .finding import (
+    BiasAudit,
+    Shortcuts,
+    SuspectExtractor,
+    audit_bias,
+    find_shortcuts,
+    shortcut_reliance,
+)
 
 __all__ = [
     "BiasAudit",
     "BiasDisplay",
     "HansDisplay",
     "ModelComparison",
+    "Shortcuts",
+    "SuspectExtractor",
     "TradeoffDisplay",
     "audit_bias",
     "compare_models",
+    "compare_predictions",
+    "find_shortcuts",
     "shortcut_reliance",
 ]

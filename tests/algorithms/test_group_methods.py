@@ -238,7 +238,8 @@ def test_the_attribute_reaches_them_in_a_search_and_a_comparison(routing, bert, 
         search = GridSearchCV(models[name], grid, cv=2, error_score="raise")
         assert search.fit(*pairs, attribute=ATTRIBUTE).predict(pairs[0]).shape == (90,)
     given = {"seeds": [0], "fit_params": {"attribute": ATTRIBUTE}, "verbose": 0}
-    assert len(compare_models(models, *pairs, {"same": pairs}, **given).summary) == 3
+    with pytest.warns(UserWarning, match="needs rows that its main model has not seen"):
+        assert len(compare_models(models, *pairs, {"same": pairs}, **given).summary) == 3
     GridSearchCV(models["dfr"], {"main__batch_size": [5]}, cv=2).fit(*pairs, attribute=ATTRIBUTE)
     assert fitted.batch_size == 16
 

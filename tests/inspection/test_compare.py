@@ -20,7 +20,6 @@ from xgboost import XGBClassifier
 
 import sklearn_drift as sd
 from sklearn_drift.inspection import compare_models
-from sklearn_drift.inspection.comparing._intervals import half_width, resampled
 from sklearn_drift.metrics import make_debiased_scorer
 from tests.toys import Log, shortcut_data
 
@@ -83,28 +82,6 @@ def test_with_no_spread_between_seeds_the_interval_is_scipys_paired_bootstrap():
     expected = bootstrap([hits[1] * 1.0 - hits[0]], np.mean, rng=0).confidence_interval
     found = compare(seeds=[0]).summary.loc[("shifted", "DRiFt"), ["gain_low", "gain_high"]]
     assert_allclose(found, expected, atol=0.007)
-
-
-@pytest.mark.parametrize(
-    ("n_seeds", "seed_spread", "noise"),
-    [(1, 0, 0.1), (3, 0, 0), (3, 0, 0.1), (3, 0.015, 0.1), (3, 0.05, 0.05), (5, 0.03, 0.1)],
-)
-def test_the_interval_covers_a_known_gain_95_times_in_100(n_seeds, seed_spread, noise):
-    """Rows differ in difficulty, a share ``noise`` of each run's answers are its own, and each
-    run has its own accuracy."""
-    rng, covered = np.random.default_rng(0), []
-    for _ in range(400):
-        own = rng.random((2, n_seeds, 400)) < noise
-        draws = np.where(own, rng.random(own.shape), rng.random(400))
-        accuracy = np.array([[0.7], [0.76]]) + seed_spread * rng.normal(size=(2, n_seeds))
-        hits = draws < accuracy[..., None]
-        gains = hits[1] * 1.0 - hits[0]
-        again = gains @ COUNTS.T / 400
-        covered.append(abs(gains.mean() - 0.06) <= half_width(gains.mean(axis=1), again.T))
-    assert 0.92 <= np.mean(covered) <= 0.98
-
-
-COUNTS = resampled(lambda rows: np.bincount(rows, minlength=400) * 1.0, np.arange(400))
 
 
 @pytest.mark.usefixtures("few_resamples")
@@ -212,7 +189,7 @@ class TakesNothing(ClassifierMixin, BaseEstimator):
         ({"tests": [X_test, y_test]}, "tests must name"),
         ({"seeds": [0, 0]}, "different integers"),
         ({"scoring": "acuracy"}, "scoring"),
-        ({"scoring": ["accuracy"]}, "one scorer"),
+        ({"scoring": ["accuracy"] * 2}, "different names"),
         ({"second": Ridge()}, "all be classifiers"),
         ({"second": sd.ResidualFitClassifier(BIAS, TakesNothing())}, "'second'.*takes no offset"),
     ],

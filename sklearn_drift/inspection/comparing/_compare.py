@@ -1,43 +1,40 @@
 """Fit several models with several seeds, and score them all on the same test sets."""
 
-import functools
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from sklearn.metrics import check_scoring
-from sklearn.utils.parallel import Parallel, delayed
-from sklearn.utils.validation import check_is_fitted, check_memory, has_fit_parameter
-from tqdm.auto import tqdm
+from sklearn.utils.validation import check_memory
 
-from ..._cache import remembered
-from ..._identity import identity
-from ..._inner import Adapter, Request
+from ..._inner import Adapter
 from ..._rows import Rows
-from ..._targets import Classes, Labels, Target
-from ..._validation import check_count, check_weights, column_names, in_order
-from ...algorithms import (
-    DebiasingClassifier,
-    ReweightRegressor,
-    SubtractBiasClassifier,
-)
-from ...metrics import DebiasedScorer, kind_for, make_debiased_scorer, with_x_bias
-from ...metrics._by_label import ByLabel
+from ..._targets import Classes, Target
+from ..._validation import check_count
+from ...metrics import kind_for
 from ._comparison import ModelComparison
-from ._replay import Replay, labels_of, record, two_way_labels
-from ._test_sets import TestSet, figures, plain, read_rows, read_tests
-
-_FOR_THE_BIAS_STEP = ("X_bias", "X_bias_val", "groups")
+from ._descriptions import describe_bias, describe_model
+from ._figures import Figures
+from ._fitting import Entrant, fit_all
+from ._folds import cross_validated, shared_groups
+from ._models import check_model, misuses, request_for
+from ._rehearsal import rehearse
+from ._replay import labels_of, sorted_labels
+from ._test_sets import TestSet, as_dicts, is_several, read_rows, read_scoring, read_tests, views_of
+from ._warnings import one_of_each, show
 
 
 def compare_models(
     models: Mapping[Any, Any],
     X: Any,
     y: Any,
-    tests: Mapping[Any, Any],
+    tests: Mapping[Any, Any] | None = None,
     *,
+    cv: Any = None,
+    groups: Any = None,
+    slices: Any = None,
+    moved_threshold: bool = False,
     seeds: Sequence[int] = (0, 1, 2),
     scoring: Any = "accuracy",
     bias: Any = None,
@@ -55,19 +52,31 @@ def compare_models(
         once a seed; a :class:`~sklearn.frozen.FrozenEstimator` is used as it is.
     X, y
         The training rows and their targets. Both may be None if every model is frozen.
-    tests : dict
-        By name, ``(X, y)``, or ``(X, y, slices)`` with the slice of each row. Put first the set
-        that is like the training data, since the plot shows the cost on that. For models that
-        need ``X_bias`` to predict, it is ``(X, y, slices, X_bias)``, and ``slices`` may be None.
+    tests : dict, optional
+        By name, ``(X, y)``, ``(X, y, slices)``, ``(X, y, slices, X_bias)``, or a dict with ``X``,
+        ``y`` and any of ``slices``, ``groups`` and ``X_bias``. Put first the set that is like the
+        training data, since the cost is measured on that.
         In a set labelled "entailment" and "non-entailment", the latter stands for all the other
         classes of a model; so does any label that is ``non-`` or ``not_`` and a class.
+    cv : int, splitter or iterable, optional
+        Adds a first test, "cross-validated": the pooled out-of-fold predictions of ``X``, as from
+        :func:`~sklearn.model_selection.cross_val_predict`. An integer holds ``groups`` out.
+    groups : array-like of shape (n_samples,), optional
+        With ``cv``, the patient, site or other cluster of each row of ``X``. It goes to the
+        splitter, and the interval then resamples groups. No model's ``fit`` gets it.
+    slices : array-like or frame, optional
+        With ``cv``, the slice of each row of ``X``. Here and in a test set, it may also be a frame
+        of booleans, whose columns may overlap, or of several attributes, which are crossed.
+    moved_threshold : bool, default=False
+        Adds a column of that name: the baseline's best score with one class's threshold moved,
+        among the moves that score as well as the row's model on the first test.
     seeds : sequence of int, default=(0, 1, 2)
         Each replaces every ``random_state`` in a model.
-    scoring : str or callable, default="accuracy"
-        Any one scorer, for which higher is better; for regressors, the default stands for "r2".
-        A callable ``scorer(model, X, y)`` may call the
-        model's prediction methods on that ``X``. It is called for each resample of the rows, and
-        the model is not run again.
+    scoring : str, callable, list or dict, default="accuracy"
+        A scorer for which higher is better; for regressors, the default stands for "r2". With a
+        list or a dict of them, the frames gain the level "metric". A callable
+        ``scorer(model, X, y)`` may call the model's prediction methods on that ``X``. It is called
+        for each resample, so it must read from ``X`` whatever else it needs of a row.
     bias : classifier or extractor, optional
         Each test also gets a row named "NAME, debiased", weighted as by
         :func:`~sklearn_drift.metrics.make_debiased_scorer`.
@@ -102,58 +111,63 @@ def compare_models(
     >>> comparison.summary.xs("DRiFt", level="model")["gain"].round(1).to_dict()
     {'held out': -0.1, 'shifted': 0.1}
     """
-    seeds = _check_seeds(seeds)
-    kind = _check_models(models, y, tests)
-    if scoring in (None, "accuracy"):
-        scoring = kind.default_scoring
+    seeds, fit_params = _check_seeds(seeds), fit_params or {}
     check_memory(memory)
-    all_frozen = not any(Adapter.of(model).trains for model in models.values())
-    untrained = all_frozen and X is None and y is None
-    train = Rows(None, np.array([]), None) if untrained else read_rows(X, y, kind)
-    sets = read_tests(tests, scoring, kind, train.target)
+    given = {} if cv is not None and tests in (None, {}) else as_dicts(tests)
+    kind = _check_models(models, next(iter(given.values()))["y"] if y is None and given else y)
+    is_frozen = not any(Adapter.of(model).trains for model in models.values())
+    is_untrained = is_frozen and X is None and y is None and cv is None
+    train = Rows(None, np.array([]), None) if is_untrained else read_rows(X, y, kind)
+    sets = read_tests(given, kind, train.target)
+    if cv is not None:
+        sets.insert(0, cross_validated(train, cv, groups, slices, fit_params.get("X_bias")))
+    elif groups is not None or slices is not None:
+        raise ValueError(
+            "groups and slices describe the rows that cv splits. Give a test set its own, as in "
+            '{"X": X, "y": y, "groups": groups}, and give groups to the models in fit_params.'
+        )
     train = replace(train, target=train.target or sets[0].rows.target)
-    requests = {name: _request(name, models, train, fit_params or {}) for name in models}
+    requests = {name: request_for(name, models, train, fit_params) for name in models}
     for name, model in models.items():
-        _check_model(name, Adapter.of(model), requests[name], sets)
-    labels = getattr(next(iter(models.values())), "classes_", train.y) if untrained else train.y
-    scored = [_as_scored(test, bias, labels) for test in sets]
-    sets = [each[0] for each in scored]
+        check_model(name, Adapter.of(model), requests[name], sets)
+    labels = {name: _labels(model, train.target) for name, model in models.items()}
+    baseline, scorers = next(iter(models)), read_scoring(scoring, kind)
+    raw_method = _raw_method(models[baseline], kind) if moved_threshold else None
 
-    jobs = [  # every model's first seed comes first, so that a failure shows early
-        (name, seed)
-        for seed in seeds
-        for name, model in models.items()
-        if seed == seeds[0] or not Adapter.of(model).is_trained_already()
-    ]
-    results = Parallel(n_jobs=n_jobs, return_as="generator")(
-        delayed(_run)(models[name], replace(requests[name], seed=seed), sets, memory)
-        for name, seed in jobs
-    )
-    progress = functools.partial(tqdm, disable=not verbose, leave=False)
-    runs: dict[Any, list[list[Replay]]] = {name: [] for name in models}
-    for result, (name, _) in zip(progress(results, "fitting", len(jobs)), jobs, strict=True):
-        runs[name].append([Replay(*each) for each in result])
+    classes = labels[baseline] if is_untrained else _labels(None, train.target)
+    views = [view for test in sets for view in views_of(test, scorers, bias, classes)]
+    if len({view.name for view in views}) < len(views):
+        raise ValueError(f"The tests {[view.name for view in views]} need different names.")
+    reads = {(n, view): rehearse(n, models[n], labels[n], view) for n in models for view in views}
+    entrants = {}
+    for name, model in models.items():
+        methods = {
+            test: {raw_method} if raw_method and name == baseline else set() for test in sets
+        }
+        for view in views:
+            methods[view.test].update(*reads[name, view].values())
+        _check_folds(name, model, sets[0], methods[sets[0]])
+        entrants[name] = Entrant(model, requests[name], {t: sorted(m) for t, m in methods.items()})
 
-    summary: dict[Any, Any] = {}
-    slices = {}
-    for place, versions in enumerate(progress(scored, "resampling")):
-        replays = [[run[place] for run in runs[name]] for name in models]
-        for test in versions:
-            whole = figures(test, replays, np.arange(len(test.rows.y)))
-            summary |= {(test.name, name): row for name, row in zip(models, whole, strict=True)}
-        for part, rows in versions[0].parts():
-            for name, row in zip(models, figures(versions[0], replays, rows), strict=True):
-                slices[versions[0].name, name, part] = {"n": len(rows)} | row
-    sizes = {test.name: len(test.rows.y) for versions in scored for test in versions}
-    described = {
-        "scoring": _name_of(scoring),
-        "seeds": seeds,
-        "n_train": len(train.y),
-    }
-    return ModelComparison(
-        _frame(summary, ["test", "model"]),
-        _frame(slices, ["test", "model", "slice"], "n"),
-        described | {"n_test": sizes},
+    notes = [("test", test.name, text) for test in sets for text in shared_groups(test)]
+    notes += [("model", name, text) for name in models for text in misuses(models[name])]
+    for *_, text in notes:
+        warnings.warn(text, stacklevel=2)
+    show(one_of_each(each for view in views for each in view.warnings))
+    notes += [("test", v.name, each.text) for v in views for each in one_of_each(v.warnings)]
+    runs, said = fit_all(entrants, seeds, memory, n_jobs, verbose)
+    notes += [("model", name, each.text) for name in models for each in said[name]]
+
+    figures = Figures(views, runs, reads)
+    figures.score(verbose)
+    if raw_method:
+        figures.move_threshold(raw_method)
+    return figures.comparison(
+        is_several(scoring),
+        {"seeds": seeds, "n_train": len(train.y)},
+        models={name: describe_model(model) for name, model in models.items()},
+        bias=None if bias is None else describe_bias(bias),
+        warnings=notes,
     )
 
 
@@ -165,7 +179,7 @@ def _check_seeds(seeds: Any) -> list[int]:
     return [int(seed) for seed in seeds]
 
 
-def _check_models(models: Any, y: Any, tests: Any) -> type[Target]:
+def _check_models(models: Any, y: Any) -> type[Target]:
     """Return the kind of target that they all predict."""
     if not isinstance(models, Mapping) or not models:
         raise ValueError('models must be a dict such as {"plain": model, "DRiFt": other}.')
@@ -174,129 +188,38 @@ def _check_models(models: Any, y: Any, tests: Any) -> type[Target]:
             raise ValueError(
                 f"The model {name!r} must be an estimator with predict, not {model!r}."
             )
-    if y is None and isinstance(tests, Mapping):
-        y = next((each[1] for each in tests.values() if isinstance(each, tuple | list)), None)
     kinds = {kind_for(model, y) for model in models.values()}
     if len(kinds) > 1:
         raise ValueError("The models must all be classifiers, all be regressors, or all choose.")
     return kinds.pop()
 
 
-def _request(name: Any, models: Any, train: Rows, fit_params: Mapping[Any, Any]) -> Request:
-    model = Adapter.of(models[name])
-    params = {key: value for key, value in fit_params.items() if key not in models}
-    if not any(
-        isinstance(part, DebiasingClassifier | ReweightRegressor) for part in _parts(model.model)
-    ):
-        searches = hasattr(model.model, "cv") or has_fit_parameter(model.model, "groups")
-        kept = {"groups"} if searches else set()
-        params = {k: v for k, v in params.items() if k in kept or k not in _FOR_THE_BIAS_STEP}
-    if not any(has_fit_parameter(part, "attribute") for part in _parts(model.model)):
-        params.pop("attribute", None)
-    params |= fit_params.get(name, {})
-    weight = check_weights(params.pop("sample_weight", None), len(train.y))
-    validation = None
-    if "X_val" in params:
-        X_val, y_val = params.pop("X_val"), params.pop("y_val", None)
-        if model.takes("X_val"):
-            validation = train.validation(X_val, y_val)
-    return Request(replace(train, weight=weight), validation, params=params)
+def _labels(model: Any, target: Any) -> np.ndarray | None:
+    """The classes that a model will have, if there is one class a row."""
+    if type(target) is not Classes:
+        return None
+    return sorted_labels(target.classes if Adapter.of(model).trains else labels_of(model, target))
 
 
-def _parts(model: Any) -> list[Any]:
-    return [model, *model.get_params().values()]
-
-
-def _check_model(name: Any, model: Adapter, request: Request, tests: list[TestSet]) -> None:
-    try:
-        model.check(request)
-        if not model.trains:
-            check_is_fitted(model.model)
-        if isinstance(model.last.model, SubtractBiasClassifier) and "X_bias" in request.params:
-            for test in tests:
-                if test.X_bias is None:
-                    raise ValueError(f"Give the test {test.name!r} as (X, y, slices, X_bias).")
-    except ValueError as error:
-        raise ValueError(f"In the model {name!r}: {error}") from error
-    target = request.train.target
-    labels = getattr(target, "classes", None) if model.trains else labels_of(model.model, target)
-    for test in tests:
-        two_way_labels(labels, test.rows, test.name)
-
-
-def _as_scored(test: TestSet, bias: Any, y_train: Any) -> list[TestSet]:
-    """The test set and, with ``bias``, its debiased version."""
-    classes: Any = np.unique(y_train) if type(test.rows.target) is Classes else None
-    versions = [plain(test)]
-    if isinstance(test.scoring, DebiasedScorer):
-        versions = [test.weighted(test.scoring, classes, test.name)]
-    scoring = versions[0].scoring
-    if isinstance(scoring, list | tuple | set | dict):
-        raise ValueError("scoring must be one scorer. With memory, another repeats no fit.")
-    check_scoring(scoring=scoring)
-    if bias is None:
-        return versions
-    scoring, name = getattr(test.scoring, "_scoring", test.scoring), test.name
-    if isinstance(test.rows.target, Labels) and not isinstance(versions[0].scoring, ByLabel):
-        # The plain score takes a row's labels together, so the debiased one needs its own peer.
-        name = f"{name}, by label"
-        versions.append(replace(plain(test, by_label=True), name=name))
-    two_way = two_way_labels(classes, test.rows, test.name)
-    if two_way and not Adapter.of(bias).trains:
-        seen = test.rows.X if test.X_bias is None else test.X_bias
-        outputs, classes = record(
-            bias, labels_of(bias, test.rows.target), _probabilities, replace(test.rows, X=seen)
+def _raw_method(baseline: Any, kind: type[Target]) -> str:
+    if kind is not Classes:
+        raise ValueError(
+            "moved_threshold needs one class a row: numbers and choices have no threshold. With "
+            "several labels a row, compare one label at a time."
         )
-        bias, test = "precomputed", replace(test, X_bias=outputs["predict_proba"])
-    scorer = make_debiased_scorer(bias, scoring=scoring)
-    weighted = test.weighted(scorer, classes, f"{name}, debiased")
-    return [*versions, weighted if weighted.rows.y.ndim == 2 else plain(weighted)]
+    for method in ("predict_proba", "decision_function"):
+        if hasattr(baseline, method):
+            return method
+    raise ValueError("moved_threshold needs a baseline with predict_proba or decision_function.")
 
 
-def _probabilities(model: Any, X: Any, y: Any) -> Any:
-    return model.predict_proba(X)
-
-
-def _run(model: Any, request: Request, tests: list[TestSet], memory: Any) -> list[Any]:
-    """Return one seed's outputs on each test set. Nothing is fitted if all are remembered."""
-    adapter = Adapter.of(model).cloned(None)
-    if adapter.trains:
-        seeded = [n for n in adapter.model.get_params() if n.rpartition("__")[2] == "random_state"]
-        adapter.model.set_params(**dict.fromkeys(seeded, request.seed))
-    # Named now, since fitting changes the model.
-    job = adapter.model, request.params
-    name = memory and (identity(job) or job)
-    rows = request.train, request.validation, request.seed
-
-    @functools.cache
-    def fitted() -> Any:
-        folder = None if adapter.is_trained_already() else memory
-        return remembered(folder, name, rows, lambda: adapter.fit(request))
-
-    def outputs(test: TestSet) -> Any:
-        labels = labels_of(fitted(), request.train.target)
-        X = in_order(test.rows.X, column_names(request.train.X))
-        scorer = check_scoring(scoring=test.scoring)
-        if isinstance(scorer, ByLabel):
-            scorer = functools.partial(scorer, sample_weight=test.rows.weight)
-        return record(with_x_bias(fitted(), test.X_bias), labels, scorer, replace(test.rows, X=X))
-
-    def remembered_outputs(test: TestSet) -> Any:
-        data = rows, test.rows, test.X_bias
-        return remembered(memory, (name, test.scoring), data, lambda: outputs(test))
-
-    return list(map(remembered_outputs, tests))
-
-
-def _name_of(scoring: Any) -> str:
-    return getattr(scoring, "__name__", str(scoring))
-
-
-def _frame(rows: dict[Any, Any], levels: list[str], *first: str) -> pd.DataFrame:
-    keys = [[key[level] for key in rows] for level in range(len(levels))]
-    # Levels in the order given, so that the frame is sorted and .loc needs no sort.
-    codes, values = zip(*(pd.Series(each, dtype=object).factorize() for each in keys), strict=True)
-    index = pd.MultiIndex(values, codes, names=levels)
-    columns = [*first, "score", "sd", "gain", "gain_low", "gain_high"]
-    frame = pd.DataFrame(list(rows.values()), index, columns)
-    return frame.iloc[np.lexsort(codes[::-1])]
+def _check_folds(name: Any, model: Any, test: TestSet, methods: set[str]) -> None:
+    """A class that a fold lacks can be given a probability of 0, but no other kind of score."""
+    others = methods - {"predict", "predict_proba"}
+    if others and type(test.rows.target) is Classes and not Adapter.of(model).is_trained_already():
+        for number, (seen, _) in enumerate(test.folds or ()):
+            if len(np.unique(test.rows.y[seen])) < len(test.rows.target.classes):
+                raise ValueError(
+                    f"Fold {number} of cv lacks a class, so the {others.pop()} of the model "
+                    f"{name!r} cannot be pooled. Use stratified folds."
+                )

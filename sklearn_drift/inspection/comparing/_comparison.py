@@ -1,37 +1,33 @@
 """The result of a comparison, as frames, a plot and a page."""
 
-import base64
-import io
 import os
-from html import escape
-from importlib.util import find_spec
-from itertools import cycle
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..._base import PublicPickleMixin
-from ..._staging import staged
-from .._shared import AS_TEXT, REFERENCE_LINE, add_legend, new_axes, one_line, tidy
-from ._comparison_page import as_page, decimals, for_notebook
-
-_PANEL = 4.6, 3.9
+from .._shared import for_notebook, new_axes, write_page
+from ._page import as_cell, as_page
+from ._plot import draw, panel_size, panels
+from ._report import Report
 
 
 class ModelComparison(PublicPickleMixin):
-    """What :func:`compare_models` found. It shows as tables, in a terminal or a notebook.
+    """What :func:`compare_models` or :func:`compare_predictions` found.
+
+    It shows as tables, in a terminal or a notebook.
 
     Attributes
     ----------
     summary : pandas.DataFrame
-        Indexed by ``test`` and ``model``. ``score`` is the mean over the seeds and ``sd`` their
-        standard deviation, which is NaN for a single run. ``gain`` is over the baseline, with its
-        95% interval from ``gain_low`` to ``gain_high``.
+        Indexed by ``test``, ``model`` and, with several metrics, ``metric``. ``score`` is the mean
+        over the seeds and ``sd`` their standard deviation, which is NaN for a single run. ``gain``
+        is over the baseline, with its 95% interval from ``gain_low`` to ``gain_high``. Those are
+        NaN where no interval would hold. ``moved_threshold`` is there if it was asked for.
     slices : pandas.DataFrame
-        The same, and the number of rows ``n``, indexed by ``test``, ``model`` and ``slice``. A
-        score that is undefined on a slice, as an AUC is on one class, is NaN.
+        The same, and the number of rows ``n``, with a last level ``slice``. A score that is
+        undefined on a slice, as an AUC is on one class, is NaN.
     settings : dict
         The ``scoring``, the ``seeds``, ``n_train``, and ``n_test`` for each test set.
 
@@ -54,11 +50,27 @@ class ModelComparison(PublicPickleMixin):
         self.summary = summary
         self.slices = slices
         self.settings = settings
+        self._details: dict[str, Any] = {}  # plain values, so that a pickle names no private class
 
-    def plot(self, ax: Any = None, *, test: Any = None) -> Any:
+    @property
+    def changed(self) -> pd.DataFrame:
+        """The rows of ``slices`` whose gain differs from 0 after Bonferroni's correction.
+
+        The correction is for all the slices and models of one test and metric.
+        """
+        keys = {self._in_frames(key) for key in self._report.details.get("changed", ())}
+        return self.slices[np.array([key in keys for key in self.slices.index], dtype=bool)]
+
+    @property
+    def no_interval(self) -> dict[tuple[Any, ...], str]:
+        """Why a gain has no interval, by its index in ``summary`` or ``slices``."""
+        reasons = self._report.details.get("reasons", {})
+        return {self._in_frames(key): why for key, why in reasons.items()}
+
+    def plot(self, ax: Any = None, *, test: Any = None, metric: Any = None) -> Any:
         """Plot each model's gain on the later test sets against its cost on the first.
 
-        With one test set, the gains alone are drawn.
+        With one test set, the gains alone are drawn. A hollow mark is the moved threshold.
 
         Parameters
         ----------
@@ -66,91 +78,75 @@ class ModelComparison(PublicPickleMixin):
             Where to draw, if there is one panel. By default, in a new figure.
         test : optional
             The name of the one test set to draw. By default each later one gets a panel.
+        metric : optional
+            The name of the one metric to draw. By default each gets a panel.
 
         Returns
         -------
         matplotlib Axes, or an array of them
         """
-        if test is not None and test not in self._tests():
-            raise ValueError(f"No test set is named {test!r}. They are {self._tests()}.")
-        panels = self._panels() if test is None else [test]
-        if ax is not None and len(panels) > 1:
-            raise ValueError(f"One Axes holds one test set. Pass test=, one of {panels}.")
+        report = self._report
+        if test is not None and test not in report.tests:
+            raise ValueError(f"No test set is named {test!r}. They are {report.tests}.")
+        if metric is not None and metric not in report.metrics:
+            raise ValueError(f"No metric is named {metric!r}. They are {report.metrics}.")
+        drawn = panels(report) if test is None else [(test, each) for each in report.metrics]
+        drawn = [panel for panel in drawn if metric is None or panel[1] == metric]
+        if ax is not None and len(drawn) > 1:
+            raise ValueError(
+                f"One Axes holds one test set and metric. Pass test= and metric=, from {drawn}."
+            )
         all_axes = [ax]
         if ax is None:
-            n_columns = min(len(panels), 2)
-            n_lines = -(-len(panels) // n_columns)
-            width, height = self._panel_size()
+            n_columns = min(len(drawn), 2)
+            n_lines = -(-len(drawn) // n_columns)
+            width, height = panel_size(report)
             first = new_axes(width * n_columns, height * n_lines)
             figure = first.figure
             first.remove()
-            all_axes = [figure.add_subplot(n_lines, n_columns, at + 1) for at in range(len(panels))]
-        for axes, name in zip(all_axes, panels, strict=True):
-            self._draw(axes, name)
+            all_axes = [figure.add_subplot(n_lines, n_columns, at + 1) for at in range(len(drawn))]
+        for axes, panel in zip(all_axes, drawn, strict=True):
+            draw(report, *panel, axes)
         return all_axes[0] if len(all_axes) == 1 else np.array(all_axes)
 
-    def to_html(self, path: str | os.PathLike[str]) -> None:
-        """Write one page that needs no other file. It holds plots if matplotlib is installed."""
-        pictures = map(self._picture, self._panels()) if find_spec("matplotlib") else ()
-        page = as_page(self, "".join(pictures))
-        path = Path(path).expanduser()
-        with staged(path.parent) as staging:
-            (staging / path.name).write_text(page, encoding="utf-8", errors="replace")
+    def to_html(
+        self, path: str | os.PathLike[str], *, title: str | None = None, notes: str | None = None
+    ) -> None:
+        """Write one page that needs no other file. It holds plots if matplotlib is installed.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write.
+        title : str, optional
+            The page's heading.
+        notes : str, optional
+            Plain text to follow the opening sentences, such as where the data come from.
+        """
+        write_page(path, title or "Comparison of models", as_page(self._report, notes))
 
     def __repr__(self) -> str:
-        return self.summary.to_string(
-            float_format=f"{{:.{decimals(self.summary)}f}}".format, na_rep=""
+        report = self._report
+        metrics = [key[2] if len(key) > 2 else report.metrics[0] for key in self.summary.index]
+        digits = {metric: report.digits(metric) for metric in report.metrics}
+        cells = [
+            ["" if np.isnan(value) else f"{value:.{digits[metric]}f}" for value in row]
+            for metric, row in zip(metrics, self.summary.to_numpy(), strict=True)
+        ]
+        lines = [pd.DataFrame(cells, self.summary.index, self.summary.columns).to_string()]
+        missing = (
+            (key[0], why) for key, why in self.no_interval.items() if key in set(self.summary.index)
         )
+        lines += [f"No interval on {test}: {why}." for test, why in dict.fromkeys(missing)]
+        said = report.warnings("test") + report.warnings("model")
+        return "\n".join(lines + [f"Warning for {name}: {text}" for name, text in said])
 
     def _repr_html_(self) -> str:
-        return for_notebook(self)
+        return for_notebook(as_cell(self._report))
 
-    def _tests(self) -> list[Any]:
-        return self.summary.index.unique("test").tolist()
+    @property
+    def _report(self) -> Report:
+        return Report(self.summary, self.slices, self.settings, vars(self).get("_details", {}))
 
-    def _models(self) -> list[Any]:
-        return self.summary.index.unique("model").tolist()
-
-    def _panels(self) -> list[Any]:
-        return self._tests()[1:] or self._tests()
-
-    def _panel_size(self) -> tuple[float, float]:
-        return _PANEL[0], _PANEL[1] + 0.12 * len(self._models())
-
-    def _draw(self, ax: Any, test: Any) -> None:
-        first, gains = self._tests()[0], self.summary.xs(test, level="test")
-        costs = self.summary.xs(first, level="test")
-        reach, cost_reach = (each["gain_high"] - each["gain"] for each in (gains, costs))
-        scoring, handles = one_line(self.settings["scoring"]), []
-        for place, marker in zip(range(len(gains)), cycle("osD^vPX"), strict=False):
-            style = {"fmt": marker, "color": f"C{place - 1}" if place else "0.25", "elinewidth": 1}
-            gain, spread = gains["gain"].iloc[place], reach.iloc[place]
-            if test == first:
-                handles.append(ax.errorbar(gain, place, xerr=spread, **style))
-            else:
-                cost, cost_spread = -costs["gain"].iloc[place], cost_reach.iloc[place]
-                handles.append(ax.errorbar(cost, gain, spread, cost_spread, **style))
-        ax.axvline(0, zorder=0, **REFERENCE_LINE)
-        ax.set_title(one_line(test), **AS_TEXT)
-        ax.locator_params(nbins=6)
-        tidy(ax, "both")
-        if test == first:
-            ax.set_yticks(range(len(gains)), map(one_line, self._models()), **AS_TEXT)
-            ax.set_ylim(len(gains) - 0.5, -0.5)
-            ax.set_xlabel(f"Gain in {scoring}", **AS_TEXT)
-            return
-        ax.axhline(0, zorder=0, **REFERENCE_LINE)
-        ax.set_xlabel(f"Cost on {one_line(first)}", **AS_TEXT)
-        ax.set_ylabel(f"Gain in {scoring}", **AS_TEXT)
-        short = max(len(one_line(name)) for name in self._models()) < 22
-        below = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.17), "fontsize": "small"}
-        add_legend(ax, handles, self._models(), ncols=1 + short, **below)
-
-    def _picture(self, test: Any) -> str:
-        from matplotlib.figure import Figure
-
-        figure, image = Figure(self._panel_size(), layout="constrained"), io.BytesIO()
-        self._draw(figure.subplots(), test)
-        figure.savefig(image, format="png", dpi=160, metadata={"Software": None})
-        source = f"data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}"
-        return f'<img alt="The gains on {escape(str(test))}, as in its table" src="{source}">'
+    def _in_frames(self, key: tuple[Any, ...]) -> tuple[Any, ...]:
+        return key if "metric" in self.summary.index.names else key[:2] + key[3:]

@@ -1,32 +1,87 @@
-"""An interval for one model's gain over another, from the same rows and a few seeds."""
+"""An interval for one model's gain over another, from the same rows and a few seeds.
+
+A unit is what is sampled independently: a group, or else a row. ``benchmarks coverage`` checks
+every rule and constant here.
+"""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import norm, t
+from scipy.special import stdtrit
 
 N_RESAMPLES = 400
 
 
-def resampled(score: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) -> np.ndarray:
-    """Every run's score on each resample of the rows, which is the same for all runs."""
-    generator = np.random.default_rng(0)
-    return np.array([score(generator.choice(rows, len(rows))) for _ in range(N_RESAMPLES)])
+@dataclass(frozen=True)
+class Spread:
+    """The variance of a gain that comes from the test rows, and that from the seeds."""
+
+    of_rows: float
+    df: float
+    of_seeds: float
+    n_seeds: int
+
+    @classmethod
+    def of(cls, gains: np.ndarray, deviations: np.ndarray, unseen: float, df: float) -> "Spread":
+        """``gains`` has a value for each seed, and ``deviations`` a row.
+
+        Resampling three seeds would understate their part, so it is their sample variance, less
+        the differences between seeds that the rows already explain.
+        """
+        of_rows = np.sum(deviations.mean(axis=0) ** 2) + unseen
+        if len(gains) == 1:
+            return cls(of_rows, df, 0, 1)
+        between = gains.var(ddof=1) - deviations.var(axis=0, ddof=1).sum()
+        return cls(of_rows, df, max(between, 0) / len(gains), len(gains))
+
+    def half_width(self, alpha: float = 0.05) -> float:
+        rows, seeds = (stdtrit(max(df, 1), alpha / 2) for df in (self.df, self.n_seeds - 1))
+        return np.sqrt(rows**2 * self.of_rows + seeds**2 * self.of_seeds)
 
 
-def half_width(gains: np.ndarray, resampled_gains: np.ndarray) -> float:
-    """Half of the 95% interval of the mean of ``gains``, which has one value for each seed.
+def jackknifed(without_each: np.ndarray) -> np.ndarray:
+    """Each run's deviations, scaled so that their squares sum to its variance."""
+    count = without_each.shape[1]
+    return (without_each - without_each.mean(axis=1, keepdims=True)) * np.sqrt(1 - 1 / count)
 
-    The rows' part comes from the bootstrap. Resampling three seeds would understate theirs, so it
-    comes from Student's t, less the differences between seeds that the rows already explain.
+
+def bootstrapped(
+    score: Callable[[np.ndarray], list[float]], rows: np.ndarray, units: np.ndarray
+) -> np.ndarray:
+    """As ``jackknifed``, for any metric. Every run gets the same resamples of the units."""
+    generator, sizes = np.random.default_rng(0), np.bincount(units)
+    in_order, ends = rows[np.argsort(units, kind="stable")], sizes.cumsum()
+
+    def resample() -> np.ndarray:
+        drawn = generator.choice(len(sizes), len(sizes))
+        offsets = np.repeat(ends[drawn] - sizes[drawn].cumsum(), sizes[drawn])
+        return in_order[offsets + np.arange(len(offsets))]
+
+    found = np.array([score(resample()) for _ in range(N_RESAMPLES)]).T
+    # A resample may lack a class. A run that is seldom defined must not cost the others theirs.
+    is_steady = np.isfinite(found).mean(axis=1) >= 0.8
+    found = np.where(is_steady[:, None], found, np.nan)[
+        :, np.isfinite(found[is_steady]).all(axis=0)
+    ]
+    if found.shape[1] < 2:
+        return np.full((len(found), 1), np.nan)
+    scale = len(sizes) / (len(sizes) - 1) / (found.shape[1] - 1)
+    return (found - found.mean(axis=1, keepdims=True)) * np.sqrt(scale)
+
+
+def effective_count(sizes: np.ndarray) -> float:
+    """Kish's effective number of units, which is lower where a few hold most of the rows."""
+    return sizes.sum() ** 2 / np.sum(sizes**2)
+
+
+def design_effect(errors: np.ndarray, units: np.ndarray) -> float:
+    """How many rows of a unit go wrong together, from 1 to its size. ``errors`` has a row a run.
+
+    A few errors cannot show that they come singly, so two more are taken to come by the unit.
     """
-    usable = resampled_gains[np.isfinite(resampled_gains).all(axis=1)]
-    if len(usable) < len(resampled_gains) / 2 or not np.isfinite(gains).all():
-        return np.nan
-    of_rows = norm.ppf(0.975) ** 2 * usable.mean(axis=1).var(ddof=1)
-    if len(gains) == 1:
-        return np.sqrt(of_rows)
-    explained = (usable - gains).var(axis=1, ddof=1).mean()
-    between_seeds = max(gains.var(ddof=1) - explained, 0)
-    of_seeds = t.ppf(0.975, len(gains) - 1) ** 2 * between_seeds / len(gains)
-    return np.sqrt(of_rows + of_seeds)
+    sizes = np.bincount(units)
+    size, centred = len(units) / effective_count(sizes), errors - errors.mean(axis=1, keepdims=True)
+    together = np.mean([np.sum(np.bincount(units, each) ** 2) for each in centred])
+    singly = np.sum(centred**2) / len(errors)
+    return np.clip((together * len(sizes) / (len(sizes) - 1) + 2 * size) / (singly + 2), 1, size)

@@ -1,18 +1,18 @@
 """Run a model on a test set once, and let any scorer score any part of it afterwards."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import ClassifierTags, Tags
 
 from ..._inner import Adapter
 from ..._rows import Rows
-from ..._targets import Classes, Labels, Options
+from ..._targets import Classes, Labels, Number, Options
 
-_METHODS = ("predict", "predict_proba", "predict_log_proba", "decision_function")
+METHODS = ("predict", "predict_proba", "predict_log_proba", "decision_function")
 
 
 class Replay(BaseEstimator):
@@ -24,7 +24,7 @@ class Replay(BaseEstimator):
     def __getattr__(self, name: str) -> Any:
         if name == "classes_" and self.classes is not None:
             return self.classes
-        if name not in _METHODS or not self._offers(name):
+        if name not in METHODS or name not in self.outputs:
             raise AttributeError(
                 f"The model has no {name} here: a scorer gets only classes_ and predictions."
             )
@@ -42,9 +42,6 @@ class Replay(BaseEstimator):
     def take(self, rows: np.ndarray) -> "Replay":
         return Replay({name: values[rows] for name, values in self.outputs.items()}, self.classes)
 
-    def _offers(self, name: str) -> bool:
-        return name in self.outputs
-
     def _answer(self, name: str, X: Any) -> np.ndarray:
         return self.outputs[name]
 
@@ -55,48 +52,45 @@ class Replay(BaseEstimator):
         return tags
 
 
-class _Recorder(Replay):
-    """Runs the model for whatever a scorer asks of it, once."""
+def replay_of(outputs: dict[str, np.ndarray], labels: Any, rows: Rows) -> Replay:
+    """A model's outputs, whose columns are its sorted ``labels``, in the labels of ``rows``."""
+    classes, two_way = classes_in(rows, labels), two_way_labels(labels, rows)
+    if two_way is None:
+        return Replay(outputs, classes)
+    outputs = dict(outputs)
+    if "predict" in outputs:
+        outputs["predict"] = answers_in(rows, labels)[positions(outputs["predict"], labels)]
+    if "predict_proba" in outputs:
+        kept = outputs["predict_proba"][:, labels == two_way[0]].astype(float)
+        outputs["predict_proba"] = np.where(classes == two_way[0], kept, 1 - kept)
+    return Replay(outputs, classes)
 
-    def __init__(self, model: Any, rows: Rows, labels: Any) -> None:
-        super().__init__({}, classes_in(rows, labels))
-        self.model, self.X, self.target, self.labels = model, rows.X, rows.target, labels
-        self.two_way = two_way_labels(labels, rows)
 
-    def _offers(self, name: str) -> bool:
-        return hasattr(self.model, name) and not (self.two_way and name not in _METHODS[:2])
+def offered(model: Any, labels: Any, rows: Rows) -> list[str]:
+    """The model's methods whose outputs can be put in the labels of these rows."""
+    is_direct = type(rows.target) in (Classes, Number) and not two_way_labels(labels, rows)
+    return [name for name in (METHODS if is_direct else METHODS[:2]) if hasattr(model, name)]
 
-    def _answer(self, name: str, X: Any) -> np.ndarray:
-        if X is not self.X:
-            raise ValueError(
-                "A scorer of compare_models must predict on the X that it is given, whole. Select "
-                "rows after predicting, or make the altered rows a test set of their own."
-            )
-        if name not in self.outputs:
-            found = getattr(self.model, name)(X)
-            self.outputs[name] = self._in_the_tests_labels(name, found)
-        return self.outputs[name]
 
-    def _in_the_tests_labels(self, name: str, found: Any) -> np.ndarray:
-        if isinstance(self.target, Labels):
-            found = self.target.select(found, self.labels, "scored")
-            return found.astype(int) if name == "predict" else found
-        found = np.asarray(found)
-        if name == "predict" and found.shape[1:] == (1,):
-            found = found[:, 0]
-        if type(self.target) is not Classes:
-            return found
-        if name == "predict":
-            own = np.asarray(getattr(self.model, "classes_", self.labels))
-            if not np.array_equal(own, self.labels):  # it was trained on encoded labels
-                found = self.labels[found.astype(int)]
-            if self.two_way is None:
-                return found
-            return np.where(found == self.two_way[0], *self.two_way).astype(object)
-        if self.two_way is None:
-            return found[:, np.argsort(self.labels)] if found.ndim == 2 else found
-        kept = found[:, [self.labels.tolist().index(self.two_way[0])]].astype(float)
-        return np.where(self.classes == self.two_way[0], kept, 1 - kept)
+def output_of(model: Any, own: Any, labels: Any, method: str, rows: Rows) -> np.ndarray:
+    """Run a model whose columns are ``own``, and give its output the columns ``labels``."""
+    found = getattr(model, method)(rows.X)
+    if isinstance(rows.target, Labels):
+        found = rows.target.select(found, own, "scored")
+        return found.astype(int) if method == "predict" else found
+    found = np.asarray(found)
+    if method == "predict" and found.shape[1:] == (1,):
+        found = found[:, 0]
+    if own is None:
+        return found
+    if method == "predict":
+        is_encoded = not np.array_equal(getattr(model, "classes_", own), own)
+        return own[found.astype(int)] if is_encoded else found
+    if found.shape[1:] != (len(own),):
+        return found
+    spread = np.zeros((len(found), len(labels)), found.dtype)  # a fold may lack a rare class
+    spread[:, positions(own, labels)] = found
+    return spread
 
 
 def labels_of(model: Any, target: Any) -> Any:
@@ -111,6 +105,18 @@ def labels_of(model: Any, target: Any) -> Any:
     return labels.astype(object) if isinstance(labels[0], str) else labels
 
 
+def sorted_labels(*sets: np.ndarray) -> np.ndarray:
+    labels = np.unique(np.concatenate(sets))
+    return labels.astype(object) if isinstance(labels[0], str) else labels
+
+
+def positions(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Where each value is among ``labels``, or -1. It matches True with 1, as Python does."""
+    codes, distinct = pd.factorize(values, use_na_sentinel=False)
+    places = {label: place for place, label in enumerate(labels.tolist())}
+    return np.array([places.get(value, -1) for value in distinct.tolist()])[codes]
+
+
 def classes_in(rows: Rows, labels: Any) -> Any:
     """The ``classes_`` that a scorer of these rows sees, for a model that has ``labels``."""
     if isinstance(rows.target, Labels):
@@ -118,9 +124,19 @@ def classes_in(rows: Rows, labels: Any) -> Any:
         return [np.arange(2)] * len(rows.target.classes)
     if isinstance(rows.target, Options):
         return rows.target.classes
-    if labels is None:
+    if isinstance(rows.target, Number):
         return None
     return np.array(sorted(two_way_labels(labels, rows) or labels), labels.dtype)
+
+
+def answers_in(rows: Rows, labels: np.ndarray) -> np.ndarray:
+    """What each of a model's ``labels`` counts as in these rows."""
+    two_way = two_way_labels(labels, rows)
+    return labels if two_way is None else np.where(labels == two_way[0], *two_way).astype(object)
+
+
+def opposites(label: Any) -> set[str]:
+    return {f"{prefix}{mark}{label}" for prefix in ("non", "not") for mark in "-_ "}
 
 
 def two_way_labels(labels: Any, rows: Rows, test: Any = None) -> tuple[Any, Any] | None:
@@ -131,20 +147,10 @@ def two_way_labels(labels: Any, rows: Rows, test: Any = None) -> tuple[Any, Any]
     if not (unknown := sorted(present - set(labels.tolist()))):
         return None
     for label in labels.tolist():
-        opposites = {f"{prefix}{mark}{label}" for prefix in ("non", "not") for mark in "-_ "}
-        if len(unknown) == 1 and unknown[0] in opposites and present <= {label, *unknown}:
+        if len(unknown) == 1 and unknown[0] in opposites(label) and present <= {label, *unknown}:
             return label, unknown[0]
     raise ValueError(
         f"The test set {test!r} has the labels {unknown!r:.200}, and the models have "
         f"{labels.tolist()!r:.200}. Map one to the other. A label such as 'non-entailment', beside "
         "'entailment' alone, stands for all the other classes."
     )
-
-
-def record(
-    model: Any, labels: Any, scorer: Callable[..., float], rows: Rows
-) -> tuple[dict[str, np.ndarray], Any]:
-    """Return the arguments of a ``Replay`` that holds all that ``scorer`` asks of the model."""
-    recorder = _Recorder(model, rows, labels)
-    scorer(recorder, rows.X, rows.y)
-    return recorder.outputs, recorder.classes

@@ -1,64 +1,89 @@
-"""A comparison's test sets: checked before any training, and scored after it."""
+"""A comparison's test sets, and the ways in which each is scored."""
 
-import warnings
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-import joblib
 import numpy as np
 import pandas as pd
-from sklearn import config_context
-from sklearn.metrics import check_scoring
 
 from ..._bias_step import check_groups
+from ..._inner import Adapter
 from ..._rows import Rows
-from ..._targets import Labels, Options, Target
-from ..._validation import check_same_length, n_rows, take_rows
-from ...metrics import DebiasedScorer, weights_and_scoring
-from ...metrics._by_label import ByLabel
-from ._intervals import half_width, resampled
-from ._replay import Replay
+from ..._targets import Classes, Labels, Target
+from ..._validation import check_same_length, n_rows
+from ...metrics import DebiasedScorer, make_debiased_scorer, read_slices, weights_and_scoring
+from ._metrics import Metric
+from ._replay import labels_of, output_of, replay_of, sorted_labels, two_way_labels
+from ._warnings import Caught, caught
+
+_KEYS = ("X", "y", "slices", "X_bias", "groups")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class TestSet:
     name: Any
     rows: Rows
-    slices: np.ndarray | None = None
+    slices: dict[Any, np.ndarray]  # the positions of each one's rows
     X_bias: Any = None
-    scoring: Any = None
+    groups: np.ndarray | None = None
+    folds: list[tuple[np.ndarray, np.ndarray]] | None = None  # if the rows are the training rows
 
-    def weighted(self, scorer: DebiasedScorer, classes: Any, name: Any) -> "TestSet":
-        weights, scoring = weights_and_scoring(scorer, self.rows, self.X_bias, classes)
-        return replace(self, name=name, rows=replace(self.rows, weight=weights), scoring=scoring)
+    @classmethod
+    def checked(
+        cls, name: Any, rows: Rows, slices: Any = None, X_bias: Any = None, groups: Any = None
+    ) -> "TestSet":
+        if X_bias is not None:
+            check_same_length(len(rows.y), X_bias, "X_bias")
+        if groups is not None:
+            groups = pd.factorize(check_groups(groups, len(rows.y), "groups", "X"))[0]
+        parts = {} if slices is None else read_slices(slices, len(rows.y), "slices", "X")
+        return cls(name, rows, parts, X_bias, groups)
 
-    def parts(self) -> Iterator[tuple[Any, np.ndarray]]:
-        """Each slice, in order of appearance, with the positions of its rows."""
-        codes, names = pd.factorize(np.array([]) if self.slices is None else self.slices)
-        return ((name, np.flatnonzero(codes == code)) for code, name in enumerate(names.tolist()))
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """One of the summary's tests: a test set as it is, or weighted."""
+
+    name: Any
+    test: TestSet
+    metrics: list[Metric]
+    is_debiased: bool = False
+    is_by_label: bool = False  # where the test set's own score takes a row's labels together
+    warnings: list[Caught] = field(default_factory=list)
 
 
-def read_tests(tests: Any, scoring: Any, kind: type[Target], target: Any) -> list[TestSet]:
+def as_dicts(tests: Any) -> dict[Any, dict[str, Any]]:
     if not isinstance(tests, Mapping) or not tests:
-        raise ValueError('tests must name one test set or more, as in {"held out": (X, y)}.')
+        raise ValueError(
+            'tests must name one test set or more, as in {"held out": (X, y)}. Or give cv.'
+        )
+    found = {}
+    for name, given in tests.items():
+        if isinstance(given, tuple | list) and 2 <= len(given) <= 4:
+            found[name] = dict(zip(_KEYS, given, strict=False))
+        elif isinstance(given, Mapping) and {"X", "y"} <= given.keys() <= set(_KEYS):
+            found[name] = dict(given)
+        else:
+            raise ValueError(
+                f"The test set {name!r} must be (X, y) or (X, y, slices), or a dict with X, y and "
+                "any of slices, groups and X_bias."
+            )
+    return found
+
+
+def read_tests(tests: dict[Any, dict[str, Any]], kind: type[Target], target: Any) -> list[TestSet]:
     read = []
     for name, given in tests.items():
-        if not isinstance(given, tuple | list) or not 2 <= len(given) <= 4:
-            raise ValueError(f"The test set {name!r} must be (X, y) or (X, y, slices).")
-        X, y, slices, X_bias = [*list(given), None, None][:4]
+        X, y, *others = map(given.get, _KEYS)
         try:
             rows = read_rows(X, y, kind)
             if kind is Labels:  # every set takes the order of the first one's labels
                 target, y = (target or rows.target).check(X, y)
                 rows = Rows(X, y, target)
-            slices = None if slices is None else check_groups(slices, len(rows.y), "slices", "X")
-            if X_bias is not None:
-                check_same_length(len(rows.y), X_bias, "X_bias")
+            read.append(TestSet.checked(name, rows, *others))
         except ValueError as error:
             raise ValueError(f"In the test set {name!r}: {error}") from None
-        read.append(TestSet(name, rows, slices, X_bias, scoring))
     return read
 
 
@@ -68,71 +93,73 @@ def read_rows(X: Any, y: Any, kind: type[Target]) -> Rows:
     return Rows.checked(X, y, kind=kind)
 
 
-def plain(test: TestSet, by_label: bool = False) -> TestSet:
-    """The test set with a scorer that suits its kind of target."""
-    scoring, rows = test.scoring, test.rows
-    if isinstance(rows.target, Options) and scoring == "neg_log_loss":
-        return replace(test, scoring=_log_likelihood)
-    if isinstance(rows.target, Options) and isinstance(scoring, str) and scoring != "accuracy":
-        raise ValueError(f"For choices, use 'accuracy' or 'neg_log_loss', and not {scoring!r}.")
-    whole_rows = not isinstance(scoring, str) or scoring == "accuracy" or "_samples" in scoring
-    if isinstance(rows.target, Labels) and (by_label or not whole_rows):
-        rows = replace(rows, weight=np.ones(rows.y.shape))
-        return replace(test, rows=rows, scoring=ByLabel(scoring, rows.target.classes))
-    return test
+def is_several(scoring: Any) -> bool:
+    return isinstance(scoring, list | tuple | set | Mapping)
 
 
-def _log_likelihood(model: Any, X: Any, y: np.ndarray, sample_weight: Any = None) -> float:
-    gold = model.predict_proba(X)[np.arange(len(y)), y]
-    return np.average(np.log(gold.clip(np.finfo(float).eps)), weights=sample_weight)
+def read_scoring(scoring: Any, kind: type[Target]) -> dict[Any, Any]:
+    """Each scorer by its name."""
+    if not is_several(scoring):
+        scoring = [kind.default_scoring if scoring in (None, "accuracy") else scoring]
+    named = scoring
+    if not isinstance(scoring, Mapping):
+        listed = sorted(scoring, key=str) if isinstance(scoring, set) else scoring
+        named = {getattr(each, "__name__", str(each)): each for each in listed}
+    if not named or len(named) < len(scoring) or None in named.values():
+        raise ValueError(
+            "scoring must hold one scorer or more, with different names. A dict can name them."
+        )
+    return dict(named)
 
 
-def figures(test: TestSet, runs: list[list[Replay]], rows: np.ndarray) -> list[dict[str, float]]:
-    """For each model, its score on some rows, and its gain over the first with an interval."""
-    score = _scoring_all(test, [run for model in runs for run in model])
-    with warnings.catch_warnings(action="ignore"):  # a resample or a slice may lack a class
-        whole = score(rows)
-        again = resampled(score, rows) if np.isfinite(whole).any() else whole[None]
-    ends = np.cumsum([len(model) for model in runs])[:-1]
-    whole_of, again_of = np.split(whole, ends), np.split(again, ends, axis=1)
-    found = []
-    for scores, resamples in zip(whole_of, again_of, strict=True):
-        gains = scores - whole_of[0]  # a model that is used as it is has one run for all seeds
-        gain, reach = gains.mean(), half_width(gains, resamples - again_of[0])
-        sd = scores.std(ddof=1) if len(scores) > 1 else np.nan
-        interval = {"gain": gain, "gain_low": gain - reach, "gain_high": gain + reach}
-        found.append({"score": scores.mean(), "sd": sd} | interval)
-    return found
+def views_of(test: TestSet, scorers: dict[Any, Any], bias: Any, classes: Any) -> list[View]:
+    """The test set and, with ``bias``, its debiased version."""
+    with caught() as said:
+        own = [_metric(test, *each, classes) for each in scorers.items()]
+    is_debiased = any(isinstance(each, DebiasedScorer) for each in scorers.values())
+    views, name = [View(test.name, test, own, is_debiased, warnings=said)], test.name
+    if bias is None:
+        return views
+    plain = {
+        metric.name: _without_weights(metric) if isinstance(given, DebiasedScorer) else given
+        for metric, given in zip(own, scorers.values(), strict=True)
+    }
+    by_label = isinstance(test.rows.target, Labels) and not all(each.is_by_label for each in own)
+    if by_label:  # each label has its own weights, so the debiased score needs a peer of its kind
+        name = f"{name}, by label"
+        metrics = [Metric.plain(*each, test.rows, by_label=True) for each in plain.items()]
+        views.append(View(name, test, metrics, is_by_label=True))
+    with caught() as said:
+        metrics = _debiased(test, plain, bias, classes)
+    return [*views, View(f"{name}, debiased", test, metrics, True, by_label, said)]
 
 
-def _scoring_all(test: TestSet, runs: list[Replay]) -> Callable[[np.ndarray], np.ndarray]:
-    """Return a function from the positions of some rows to each run's score on them."""
-    y, weight = test.rows.y, test.rows.weight
-    if test.scoring == "accuracy":  # the default, and a hundred times as fast this way
-        right = np.array([(run.outputs["predict"] == y).reshape(len(y), -1).all(1) for run in runs])
-        return lambda rows: np.average(right[:, rows], 1, None if weight is None else weight[rows])
-
-    is_named, scorer = isinstance(test.scoring, str), check_scoring(scoring=test.scoring)
-    # A deterministic model gives the same outputs with every seed.
-    keys = [joblib.hash(run.outputs) for run in runs]
-    distinct = dict(zip(keys, runs, strict=True))
-    if is_named and isinstance(y[0], str):  # scikit-learn is far slower with names
-        classes = np.unique(np.concatenate([np.asarray(run.classes) for run in runs]))
-        y, distinct = classes.searchsorted(y), {k: _coded(r, classes) for k, r in distinct.items()}
-
-    def score(rows: np.ndarray) -> np.ndarray:
-        X = rows if is_named else take_rows(test.rows.X, rows)
-        weights = {} if weight is None else {"sample_weight": weight[rows]}
-        found = dict.fromkeys(distinct, np.nan)
-        with config_context(skip_parameter_validation=True):
-            for key, run in distinct.items():
-                with suppress(ValueError, ZeroDivisionError):  # it is undefined on these rows
-                    found[key] = scorer(run.take(rows), X, y[rows], **weights)
-        return np.array([found[key] for key in keys], dtype=float)
-
-    return score
+def _without_weights(metric: Metric) -> Any:
+    return metric.scoring.scoring if metric.is_by_label else metric.scoring
 
 
-def _coded(run: Replay, classes: np.ndarray) -> Replay:
-    outputs = {n: classes.searchsorted(v) if n == "predict" else v for n, v in run.outputs.items()}
-    return Replay(outputs, classes.searchsorted(np.asarray(run.classes)))
+def _metric(test: TestSet, name: Any, scoring: Any, classes: Any) -> Metric:
+    if not isinstance(scoring, DebiasedScorer):
+        return Metric.plain(name, scoring, test.rows)
+    weights, scoring = weights_and_scoring(scoring, test.rows, test.X_bias, classes)
+    rows = replace(test.rows, weight=weights)
+    return Metric(name, scoring, rows) if weights.ndim == 2 else Metric.plain(name, scoring, rows)
+
+
+def _debiased(test: TestSet, scorers: dict[Any, Any], bias: Any, classes: Any) -> list[Metric]:
+    is_two_way = type(test.rows.target) is Classes and two_way_labels(classes, test.rows, test.name)
+    if is_two_way and not Adapter.of(bias).trains:
+        own, X = (
+            labels_of(bias, test.rows.target),
+            test.rows.X if test.X_bias is None else test.X_bias,
+        )
+        labels = sorted_labels(own)
+        proba = output_of(bias, own, labels, "predict_proba", replace(test.rows, X=X))
+        seen = replay_of({"predict_proba": proba}, labels, test.rows)
+        bias, classes = "precomputed", seen.classes
+        test = replace(test, X_bias=seen.outputs["predict_proba"])
+    # Making each scorer checks that it takes weights. They are the same for all.
+    made = {name: make_debiased_scorer(bias, scoring=each) for name, each in scorers.items()}
+    rows = _metric(test, *next(iter(made.items())), classes).rows
+    unweighted = (Metric.plain(*each, test.rows, by_label=True) for each in scorers.items())
+    return [replace(metric, rows=rows) for metric in unweighted]

@@ -1,0 +1,109 @@
+"""What a sample may have missed: the variance of a row or two that would have gone otherwise.
+
+Where few rows tell two models apart, the jackknife and the bootstrap both find too little variance,
+or none. Adding pseudo-observations mends that, as in Bonett and Price's interval for paired
+proportions. A row's effect is measured by changing it and scoring again, so any metric will do.
+"""
+
+import numpy as np
+
+from ..._targets import Labels, Number, Options
+from ._intervals import design_effect
+from ._metrics import Scores
+
+_ROWS_A_CLASS = 6
+
+
+def decides(scores: Scores) -> bool:
+    """Whether the metric reads only a classifier's decisions."""
+    return scores.run.classes is not None and list(scores.run.outputs) == ["predict"]
+
+
+def unseen_variance(models: list[Scores], rows: np.ndarray, units: np.ndarray) -> np.ndarray:
+    """For each model's gain over the first, given one run of each."""
+    chosen = _rows_to_change(models[0], rows)
+    if all(map(decides, models)):  # two more rows, one that each model alone gets right
+        effects = np.array([_of_decisions(each, rows, chosen) for each in models])
+        effects = np.sqrt(2) * np.fmax(effects, effects[0])
+    else:  # one more row, whose label surprises both
+        effects = np.array([_of_labels(each, models[0], rows, chosen) for each in models])
+        effects = abs(effects - effects[0])
+    largest = np.where(np.isfinite(effects), effects, 0).max(axis=1)
+    if units.max() + 1 < len(rows):
+        largest *= design_effect(np.array([_errors(each, rows) for each in models]), units)
+    return largest**2
+
+
+def _rows_to_change(scores: Scores, rows: np.ndarray) -> np.ndarray:
+    """A few rows of the rarest class and of the commonest, the heaviest among them."""
+    given, y = scores.metric.rows, scores.y[rows]
+    order = np.random.default_rng(0).permutation(len(rows))
+    if isinstance(given.target, Number | Options):
+        strata = np.arange(len(rows)) % 2
+    else:
+        strata = given.target.strata(y) if y.ndim == 2 else np.unique(y, return_inverse=True)[1]
+    values, counts = np.unique(strata, return_counts=True)
+    weight = scores.weight(rows).reshape(len(rows), -1).max(axis=1)
+    chosen = []
+    for stratum in dict.fromkeys(values[np.argsort(counts, kind="stable")[[0, -1]]]):
+        members = order[strata[order] == stratum]
+        chosen += [members[weight[members].argmax()], *members[1:_ROWS_A_CLASS]]
+    return np.array(chosen)
+
+
+def _of_decisions(scores: Scores, rows: np.ndarray, chosen: np.ndarray) -> list[float]:
+    """How far the score moves when a row turns from wrong to right."""
+
+    def answering(row: int, answer: np.ndarray) -> float:
+        predicted = scores.run.outputs["predict"][rows].astype(answer.dtype)
+        predicted[row] = answer[row]
+        return scores.on(rows, predicted=predicted)
+
+    right = scores.y[rows]
+    wrong = _other_labels(scores, rows)
+    right = right.astype(kind := np.result_type(right, wrong, scores.run.outputs["predict"]))
+    chosen = chosen[:: _ROWS_A_CLASS if scores.metric.known_as else 1]  # rows of a class act alike
+    return [abs(answering(row, right) - answering(row, wrong.astype(kind))) for row in chosen]
+
+
+def _of_labels(scores: Scores, first: Scores, rows: np.ndarray, chosen: np.ndarray) -> list[float]:
+    """How the score moves when a row gets another label, or a number as far off as the worst."""
+    y, before = scores.y[rows], scores.on(rows)
+    if isinstance(scores.metric.rows.target, Number):
+        other = y + _errors(first, rows).max()
+    else:
+        other = _other_labels(scores, rows)
+    is_changed = (np.arange(len(y)).reshape(-1, *[1] * (y.ndim - 1)) == row for row in chosen)
+    return [scores.on(rows, np.where(where, other, y)) - before for where in is_changed]
+
+
+def _other_labels(scores: Scores, rows: np.ndarray) -> np.ndarray:
+    """A wrong label for each row: the rarest of these rows' classes, or else the commonest."""
+    target, y = scores.metric.rows.target, scores.y[rows]
+    if isinstance(target, Labels):
+        return 1 - y
+    if isinstance(target, Options):
+        return (y + 1) % target.counts[rows]
+    present, counts = np.unique(y, return_counts=True)
+    rarest, commonest = present[np.argsort(counts, kind="stable")[[0, -1]]]
+    if rarest == commonest:
+        rarest = next((each for each in scores.run.classes if each != commonest), commonest)
+    return np.where(y == rarest, commonest, rarest).astype(np.result_type(y, scores.run.classes))
+
+
+def _errors(scores: Scores, rows: np.ndarray) -> np.ndarray:
+    """Whether each row's decision is wrong; for a number, by how much."""
+    y, classes = scores.y[rows], scores.run.classes
+    if not scores.run.outputs:
+        return np.zeros(len(rows))
+    method, found = min(scores.run.outputs.items(), key=lambda item: item[0] != "predict")
+    found = found[rows]
+    if classes is None:
+        return abs(found - y)
+    if y.ndim == 2:
+        return ((found > 0.5) != y).any(axis=1) * 1.0
+    if method != "predict":
+        found = classes.take(
+            found.argmax(axis=1) if found.ndim == 2 else 1 * (found > 0), mode="clip"
+        )
+    return (found != y) * 1.0
