@@ -1,6 +1,7 @@
 """Ready-made bias models."""
 
 from ._choice import LinearChoice, OptionStyle
+from ._choice import option_style as option_style
 from ._columns import ColumnsOnly
 from ._hypothesis import HypothesisOnly
 from ._model import BiasModel

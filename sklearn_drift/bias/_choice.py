@@ -202,10 +202,11 @@ class OptionStyle(_ConditionalLogit):
             positions = [f"position {place}" for place in self.classes_]
             names = {"length": ["length"], "markdown": list(_MARKDOWN), "position": positions}
             self.feature_names_ = [n for s in _STYLES if s in self._chosen() for n in names[s]]
-        return np.column_stack([_style(choices, name) for name in self.feature_names_])
+        return np.column_stack([option_style(choices, name) for name in self.feature_names_])
 
 
-def _style(choices: Choices, name: str) -> np.ndarray:
+def option_style(choices: Choices, name: str) -> np.ndarray:
+    """One feature of each option, by its name in ``OptionStyle.feature_names_``."""
     if name == "length":
         return np.log1p([len(text) for text in choices.texts])
     if name in _MARKDOWN:

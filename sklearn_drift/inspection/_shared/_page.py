@@ -23,6 +23,9 @@ _STYLE = """
 .drift small { font-weight: normal; opacity: 0.8; }
 .drift img { width: 28em; max-width: 100%; }
 .drift summary { cursor: pointer; margin-top: 0.6em; }
+.drift blockquote { margin: 0.5em 0; padding: 0.1em 0.7em; border-left: 3px solid #8885;
+  overflow-wrap: anywhere; }
+.drift code { background: #8882; padding: 0.1em 0.3em; font-size: 0.9em; overflow-wrap: anywhere; }
 .drift .lead { font-size: 1.1em; }
 .drift .notes { white-space: pre-line; }
 .drift .warning { border-left: 4px solid #d98200; background: #d9820018; padding: 0.3em 0.6em; }

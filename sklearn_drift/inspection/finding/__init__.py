@@ -3,4 +3,7 @@
 from ._audit import BiasAudit, audit_bias
 from ._columns import read_columns, seen_by
 from ._cues import find_cues, strongest
+from ._extractor import SuspectExtractor
+from ._find import find_shortcuts
 from ._reliance import shortcut_reliance
+from ._shortcuts import Shortcuts

@@ -89,5 +89,5 @@ def as_decisions(values: Any, n_samples: int, source: str) -> np.ndarray:
 
 
 def _check_length(values: Any, n_samples: int, source: str) -> None:
-    if (found := n_rows(values, f"What {source} gave")) != n_samples:
+    if (found := n_rows(values, f"The output of {source}")) != n_samples:
         raise ValueError(f"{source} gave {found} predictions for {n_samples} rows.")

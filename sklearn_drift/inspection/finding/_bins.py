@@ -1,0 +1,110 @@
+"""A field cut into bins, and the best range or set of values among them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from ._fields import Condition, Field
+
+_MOST_UNORDERED = 10  # a number with so few values may be a code, so its order is ignored
+_MOST_BINS, _MOST_VALUES, _MOST_IN_A_SET = 20, 1000, 8
+_COARSE_RANGES, _COARSE_VALUES = 5, 20
+_TWO_SIDED = 0.95  # a range with two ends must be this much better than one with a single end
+
+
+@dataclass(frozen=True, eq=False)
+class Bins:
+    """After the bins of ``levels`` come one for gaps, and one for values too rare to list."""
+
+    field: Field
+    codes: np.ndarray
+    levels: list[Any]  # each bin's value, the commonest first; or its upper end, and then None
+    ordered: bool
+
+    @classmethod
+    def of(cls, field: Field, cells: pd.Series, least_rows: int) -> "Bins":
+        present = cells.dropna()
+        has_order = types.is_any_real_numeric_dtype(cells) or types.is_datetime64_any_dtype(cells)
+        ordered = has_order and (field.measure != "value" or present.nunique() > _MOST_UNORDERED)
+        if ordered:
+            edges = _edges(present, int(np.clip(len(cells) // 100, 4, _MOST_BINS)))
+            levels, found = [*edges.tolist(), None], edges.searchsorted(present.to_numpy())
+        else:
+            counts = present.astype(object).value_counts()
+            levels = counts.index[counts >= least_rows][:_MOST_VALUES].tolist()
+            levels = [True] if field.form == "choices" else levels
+            found = pd.Index(levels, dtype=object).get_indexer(present.astype(object))
+        codes = np.full(len(cells), len(levels))
+        codes[cells.notna().to_numpy()] = np.where(found < 0, len(levels) + 1, found)
+        return cls(field, codes, levels, ordered)
+
+    @property
+    def size(self) -> int:
+        return len(self.levels) + 2
+
+    def totals(self, rows: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:
+        """Each bin's number of these rows, or the sum of their ``values``."""
+        return np.bincount(self.codes[rows], values, self.size)
+
+    def coarse(self) -> np.ndarray:
+        """A few regions, each a row of booleans over the bins, for trying against other fields'."""
+        n_levels = len(self.levels)
+        if self.ordered:
+            return self._ranges(np.unique(np.linspace(0, n_levels, _COARSE_RANGES + 1).round()))
+        return np.arange(self.size) == np.r_[: min(n_levels, _COARSE_VALUES), n_levels][:, None]
+
+    def best(
+        self, sums: np.ndarray, counts: np.ndarray, power: float, least_rows: int
+    ) -> tuple[np.ndarray, float]:
+        """The region with the largest ``sum / count ** power``, and that score."""
+        n_levels = len(self.levels)
+        if self.ordered:
+            regions = self._ranges(np.arange(n_levels + 1))
+            handicap = np.where(regions[:, [0, n_levels - 1, n_levels]].any(axis=1), 1, _TWO_SIDED)
+        else:
+            ranks = np.full(self.size, np.inf)
+            ranks[np.argsort(-(sums / (counts + least_rows))[:n_levels])] = np.arange(n_levels)
+            sets = (ranks <= np.arange(min(n_levels, _MOST_IN_A_SET))[:, None]) & (counts > 0)
+            regions = np.vstack([sets, np.arange(self.size) == n_levels])
+            handicap = 0.99 ** regions.sum(axis=1)
+        sizes = regions @ counts
+        scores = handicap * (regions @ sums) / np.maximum(sizes, 1) ** power
+        scores[(sizes < least_rows) | (sizes == counts.sum())] = 0
+        return regions[scores.argmax()], scores.max()
+
+    def condition(self, region: np.ndarray) -> Condition:
+        chosen = np.flatnonzero(region[: len(self.levels)])
+        if not len(chosen):
+            return Condition.on(self.field)
+        if not self.ordered:
+            return Condition.on(self.field, values=tuple(self.levels[each] for each in chosen))
+        low = self.levels[chosen[0] - 1] if chosen[0] else None
+        return Condition.on(self.field, low=low, high=self.levels[chosen[-1]])
+
+    def _ranges(self, cuts: np.ndarray) -> np.ndarray:
+        """The bins between any two cuts but the outermost; and the gaps."""
+        starts, stops = (cuts[each] for each in np.triu_indices(len(cuts), 1))
+        partial, bins = stops - starts < len(self.levels), np.arange(self.size)
+        ranges = (starts[partial, None] <= bins) & (bins < stops[partial, None])
+        return np.vstack([ranges, bins == len(self.levels)])
+
+
+def _edges(present: pd.Series, n_bins: int) -> pd.Index:
+    """Quantiles, rounded for reading. A value that fills a bin by itself gets one."""
+    if not types.is_datetime64_any_dtype(present):
+        present = present[np.isfinite(present.to_numpy(dtype=float))]
+    values = np.sort(present.to_numpy())
+    distinct = np.unique(values)
+    if len(distinct) <= 1.5 * n_bins:
+        return pd.Index(distinct[:-1])
+    quantiles = values[np.arange(1, n_bins) * len(values) // n_bins]
+    starts, stops = (np.searchsorted(values, quantiles, side) for side in ("left", "right"))
+    is_common = (stops - starts > len(values) / n_bins) & (starts > 0)
+    edges = np.unique(np.r_[quantiles, values[starts[is_common] - 1]])
+    if values.dtype.kind == "f" and len(edges) > 1 and not is_common.any():
+        digits = 1 - int(np.floor(np.log10(np.diff(edges).min())))
+        edges = np.unique(edges.astype(float).round(digits))
+    return pd.Index(edges[edges < values[-1]])

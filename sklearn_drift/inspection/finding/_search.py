@@ -1,0 +1,309 @@
+"""Choose suspects on one half of the rows, and test them on the other."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..._targets import Number, Options
+from ._bins import Bins
+from ._fields import Field
+from ._harm import Cases, Errors, centred, holm, measure, p_value
+from ._outputs import Outputs
+from ._proposals import (
+    Suspect,
+    erring_region,
+    erring_themes,
+    joint_regions,
+    pulling_regions,
+    pulling_themes,
+)
+from ._surrogate import Surrogate, block_of
+from ._themes import Themes
+from ._vocabulary import Vocabulary
+
+FALSE_ALARM_RATE = 0.05
+
+_MOST_PULLING, _MOST_ERRING = 30, 10  # tested
+_MOST_BY_PULL, _MOST_HARMFUL = 10, 8  # listed
+_SAME_ROWS = 0.8  # the correlation at which two suspects are merged
+_LEAST_HELD_OUT_Z = 2.0
+_DOUBT_BAND = 0.15  # in probability
+_LEAST_BEYOND_DOUBT = 0.75  # the share of a place's extra errors that those bands must leave
+_LEAST_RATIO = 1.5  # of the error rate in a place to the rate elsewhere
+_LEAST_PULL = 0.2  # in standard deviations of the model's scores
+
+
+class Search:
+    """``chosen_on`` marks the rows that propose. The others' errors are seen only in tests."""
+
+    def __init__(
+        self, X: Any, fields: list[Field], outputs: Outputs, y: Any, chosen_on: np.ndarray
+    ) -> None:
+        self.target, self.scores, self.chosen_on = outputs.target, outputs.scores, chosen_on
+        self.errors = None if y is None else Errors(outputs, y)
+        self.owner, self.units = None, chosen_on
+        if isinstance(self.target, Options):
+            self.owner = self.target.mask.nonzero()[0]
+            self.units, chosen = chosen_on[self.owner], self.scores[self.target.mask]
+            self.scores = np.column_stack([chosen, -chosen])
+        self.least_rows = int(np.clip(len(chosen_on) // 400, 5, 100))
+        self.texts = [Vocabulary.of(f, f.read(X).tolist()) for f in fields if f.measure == "words"]
+        self.binned = [
+            Bins.of(f, f.read(X), 2 * self.least_rows) for f in fields if f.measure != "words"
+        ]
+        self.columns = [bins for bins in self.binned if bins.field.measure == "value"]
+        self.blocks = {part: block_of(part) for part in (*self.texts, *self.binned)}
+        if self.owner is not None:  # or common words would stand in for it
+            self.blocks["length"] = block_of(np.log1p(self.texts[0].n_tokens))
+        self.of_words, self.of_bins = self._fit(self.blocks, self.units)
+        self.doubt = self._doubt()
+
+    def propose(self, themes: Themes, step: Callable[[str], None]) -> list[Suspect]:
+        step("Searching pairs of columns")
+        joint = self._conjunctions()
+        step("Grouping words and values")
+        pulling = [each for each in joint if each.toward is not None]
+        for words in self.texts:
+            pulling += pulling_themes(words, self.of_words, themes)
+        for bins in self.binned:
+            pulling += pulling_regions(bins, self.of_bins, self.units, self.least_rows)
+        for each in pulling:
+            each.carries = self._telling(each.carries)
+        pulling = [each for each in pulling if each.carries[self.units].sum() >= self.least_rows]
+        pulling.sort(key=_reach, reverse=True)
+        # Where a word and a length mark the same rows, the word names the suspect.
+        pulling = sorted(
+            pulling[: 3 * _MOST_PULLING], key=lambda e: e.conditions[0].kind == "length"
+        )
+        pulling = sorted(_merged(pulling), key=_reach, reverse=True)
+        # The penalty shrinks a rare term's strength, so half of the least pull is enough here.
+        pulling = [each for each in pulling if self._is_large(2 * each.strength, each.toward)]
+        pulling, erring = pulling[:_MOST_PULLING], [each for each in joint if each.toward is None]
+        if self.errors is not None and self.owner is None:
+            erring += self._erring(erring, pulling, themes)
+            erring.sort(key=lambda each: -measure(self.cases(each), self.chosen_on).z)
+        return _merged(pulling + erring[:_MOST_ERRING])
+
+    def judge(self, suspects: list[Suspect], groups: np.ndarray | None) -> pd.DataFrame:
+        """The figures of the suspects that are worth listing, in order, indexed by position."""
+        pulls = self._pulls(suspects)
+        for each in suspects:
+            each.toward = each.toward if self.errors is None else self._way_of_harm(each)
+        table = pd.DataFrame(
+            {
+                "n_rows": np.array([self.rows_of(each).sum() for each in suspects], int),
+                "pull": [
+                    pull.max() if each.toward is None else pull[each.toward]
+                    for each, pull in zip(suspects, pulls, strict=True)
+                ],
+            }
+        )
+        table[["error_with", "error_without", "extra_errors", "p_value"]] = np.nan
+        if self.errors is not None and suspects:
+            cases, tested = [self.cases(each) for each in suspects], ~self.chosen_on
+            table.iloc[:, 2:5] = [measure(each, tested)[:3] for each in cases]
+            table["p_value"] = holm(np.array([p_value(each, tested, groups) for each in cases]))
+        table["harmful"] = (table["p_value"] < FALSE_ALARM_RATE) & (table["extra_errors"] > 0)
+        leans = [
+            self._leans(each, pull) for each, pull in zip(suspects, table["pull"], strict=True)
+        ]
+        # A theme that hardly pulls is a vague one: its harm belongs to the words that go with it.
+        clear = [
+            each.toward is None or self._is_large(pull, each.toward)
+            for each, pull in zip(suspects, table["pull"], strict=True)
+        ]
+        harmful = table[table["harmful"] & np.array(clear, bool)]
+        listed = harmful.nlargest(_MOST_HARMFUL, "extra_errors").index
+        table = table.loc[listed.union(table.loc[leans].nlargest(_MOST_BY_PULL, "pull").index)]
+        rank = table["extra_errors"].where(table["harmful"], table["pull"])
+        return table.iloc[np.lexsort([-rank, ~table["harmful"]])]
+
+    def rows_of(self, suspect: Suspect) -> np.ndarray:
+        if self.owner is None:
+            return suspect.carries
+        return np.bincount(self.owner, suspect.carries) > 0
+
+    def cases(self, suspect: Suspect) -> Cases:
+        assert self.errors is not None
+        control = self._control(suspect.parts[0])
+        return self.errors.cases(suspect.carries, suspect.toward, control)
+
+    def _fit(self, blocks: dict[Any, Any], units: np.ndarray) -> tuple[Surrogate, Surrogate]:
+        """The surrogate for words, and the one for bins.
+
+        They differ only for choices. A model may favour long options through all their words, so
+        style is measured with no words held equal.
+        """
+        whole = Surrogate(blocks, self.scores, units, self.owner)
+        if self.owner is None:
+            return whole, whole
+        styles = {bins: blocks[bins] for bins in self.binned}
+        return whole, Surrogate(styles, self.scores, units, self.owner)
+
+    def _is_large(self, pull: float, toward: int | None) -> bool:
+        return toward is not None and pull > _LEAST_PULL * self.scores[:, toward].std() > 1e-12
+
+    def _control(self, part: Any) -> np.ndarray | None:
+        """For words, bands of length: a long text holds more of every word."""
+        if not isinstance(part, Vocabulary):
+            return None
+        length = np.log1p(part.n_tokens)
+        if self.owner is not None and self.errors is not None:  # the right option's, in its row
+            length = self.target.spread(self.of_words.within_rows(length))
+            length = self.target.gold(length, self.errors.y)
+        n_bins = int(np.clip(np.sqrt(len(length)) / 3, 1, 100))
+        return np.searchsorted(np.quantile(length, np.arange(1, n_bins) / n_bins), length)
+
+    def _doubt(self) -> np.ndarray | None:
+        """Bands of the surrogate's score, since errors near a decision boundary are no finding."""
+        graded = [self.of_bins.contribution(bins) for bins in self.columns if bins.ordered]
+        if not graded or isinstance(self.target, Number):
+            return None
+        scores = sum(graded[1:], graded[0])
+        score = scores[:, scores.std(axis=0).argmax()]
+        bands = np.round((score - score.mean()) / _DOUBT_BAND).astype(int)
+        return bands - bands.min()
+
+    def _excess(self, part: Any, rows: np.ndarray) -> np.ndarray:
+        """The error of each of these rows, less the rate of those that it is compared with."""
+        assert self.errors is not None
+        excess = np.zeros(len(rows))
+        cases = self.errors.cases(rows, None, self._control(part))
+        excess[rows] = centred(cases.wrong[rows], cases.strata[rows])
+        if self.doubt is not None:
+            excess[rows] = centred(excess[rows], self.doubt[rows])
+        return excess
+
+    def _conjunctions(self) -> list[Suspect]:
+        if len(self.columns) < 2:
+            return []
+        signals: dict[Any, np.ndarray] = {}
+        for toward in np.argsort(-self.scores[self.units].std(axis=0))[:3].tolist():
+            signals[toward] = self.scores[:, toward]
+        if self.errors is not None:
+            signals[None] = self._excess(None, self.chosen_on)
+        found: list[Suspect] = []
+        for toward, signal in signals.items():
+            found += joint_regions(self.columns, signal, self.units, 2 * self.least_rows, toward)
+        found = [
+            each
+            for each in found
+            if (self._errs_more(each, self.units) if each.toward is None else self._adds_most(each))
+        ]
+        if found := _merged(found):
+            # Refit, so that a column gets no credit for what it does only with another.
+            blocks = self.blocks | {each: block_of(each.carries) for each in found}
+            self.of_words, self.of_bins = self._fit(blocks, self.units)
+        return found
+
+    def _adds_most(self, joint: Suspect) -> bool:
+        """Whether single columns explain less than half of the lean on a conjunction's rows."""
+        scores = self.scores[:, [joint.toward]]
+        fitted = Surrogate(self.blocks | {joint: block_of(joint.carries)}, scores, self.units, None)
+        joint.strength = fitted.coef[joint].item()
+        return joint.strength > _contrast(scores[self.units], joint.carries[self.units]).item() / 2
+
+    def _erring(
+        self, joint: list[Suspect], pulling: list[Suspect], themes: Themes
+    ) -> list[Suspect]:
+        # The errors of the suspects so far also show, diluted, in whatever goes with them.
+        rows = self.chosen_on.copy()
+        for each in joint + pulling:
+            rows &= ~self.cases(each).exposed
+        if not rows.any():
+            return []
+        found: list[Suspect] = []
+        for bins in self.binned:
+            found += erring_region(bins, self._excess(bins, rows), rows, 2 * self.least_rows)
+        for words in self.texts:
+            own = (each.conditions[0].terms for each in pulling if each.parts[0] is words)
+            taken = {word for terms in own for term in terms for word in term.split()}
+            found += erring_themes(words, self._excess(words, rows), rows, taken, themes)
+        return [each for each in found if self._errs_more(each, rows)]
+
+    def _errs_more(self, place: Suspect, rows: np.ndarray) -> bool:
+        """Whether a place has many more errors, and not just for lying near the boundary."""
+        harm = measure(self.cases(place), rows)
+        if not harm.error_with > _LEAST_RATIO * harm.error_without:
+            return False
+        beyond_doubt = _contrast(self._excess(place.parts[0], rows)[rows], place.carries[rows])
+        return bool(beyond_doubt > _LEAST_BEYOND_DOUBT * (harm.error_with - harm.error_without))
+
+    def _way_of_harm(self, suspect: Suspect) -> int | None:
+        """A suspect that was proposed both ways is tested the way that was clearer."""
+        if suspect.toward is None or all(each.toward is not None for each in suspect.alike):
+            return suspect.toward
+        both = suspect, replace(suspect, toward=None)
+        return max(both, key=lambda each: measure(self.cases(each), self.chosen_on).z).toward
+
+    def _telling(self, carries: np.ndarray) -> np.ndarray:
+        """In choices, a cue that all of a row's options carry favours none of them."""
+        if self.owner is None:
+            return carries
+        return carries & (np.bincount(self.owner, ~carries) > 0)[self.owner]
+
+    def _pulls(self, suspects: list[Suspect]) -> list[np.ndarray]:
+        """Fit the surrogate to all rows, with each theme as one feature in place of its terms."""
+        blocks: dict[Any, Any] = dict(self.blocks)
+        everyone = [each for suspect in suspects for each in (suspect, *suspect.alike)]
+        for words in self.texts:
+            own = (each.conditions[0].terms for each in everyone if each.parts[0] is words)
+            blocks[words] = block_of(words, set().union(*own))
+        blocks |= {each: block_of(each.carries) for each in suspects if each.has_own_feature}
+        of_words, of_bins = self._fit(blocks, np.ones_like(self.units))
+        pulls = []
+        for suspect in suspects:
+            keys = {suspect} if suspect.has_own_feature else set()
+            keys |= {e.parts[0] for e in (suspect, *suspect.alike) if not e.has_own_feature}
+            final = of_words if suspect.has_own_feature else of_bins
+            added = sum(final.contribution(key) for key in blocks if key in keys)
+            pulls.append(_contrast(added, suspect.carries))
+        return pulls
+
+    def _leans(self, suspect: Suspect, pull: float) -> bool:
+        """Whether the pull is large enough to list, and shows on rows that did not propose it."""
+        if not self._is_large(pull, suspect.toward):
+            return False
+        surrogate = self.of_words if suspect.has_own_feature else self.of_bins
+        carries = surrogate.within_rows(suspect.carries.astype(float))[~self.units]
+        if not carries.std():  # the cue is confined to some groups, none of which is held out
+            return True
+        carries, residuals = carries - carries.mean(), surrogate.residuals[~self.units]
+        residuals = residuals[:, suspect.toward]
+        held_out = suspect.strength + carries @ residuals / (carries @ carries)
+        return bool(held_out * np.linalg.norm(carries) > _LEAST_HELD_OUT_Z * residuals.std())
+
+
+def _reach(suspect: Suspect) -> float:
+    return suspect.strength * suspect.carries.mean() ** 0.25
+
+
+def _contrast(values: Any, carries: np.ndarray) -> np.ndarray:
+    return values[carries].mean(axis=0) - values[~carries].mean(axis=0)
+
+
+def _merged(ranked: list[Suspect]) -> list[Suspect]:
+    """Fold each suspect into an earlier one that marks nearly the same rows."""
+    kept: list[Suspect] = []
+    for suspect in (each for each in ranked if 0 < each.carries.mean() < 1):
+        twin = next((each for each in kept if _are_alike(each, suspect)), None)
+        if twin is None:
+            kept.append(suspect)
+        elif twin.conditions[0].terms and twin.parts == suspect.parts:
+            terms = dict.fromkeys(twin.conditions[0].terms + suspect.conditions[0].terms)
+            twin.conditions = [replace(twin.conditions[0], terms=tuple(terms))]
+            twin.carries = twin.carries | suspect.carries
+            twin.strength += suspect.strength
+        else:
+            twin.alike.append(suspect)
+            twin.strength += suspect.strength * (twin.parts != suspect.parts)
+    return kept
+
+
+def _are_alike(one: Suspect, other: Suspect) -> bool:
+    shares = one.carries.mean(), other.carries.mean()
+    covariance = np.count_nonzero(one.carries & other.carries) / len(one.carries) - np.prod(shares)
+    return bool(covariance > _SAME_ROWS * np.sqrt(np.prod([s * (1 - s) for s in shares])))
