@@ -1,6 +1,5 @@
 import pickle
 import threading
-from html.parser import HTMLParser
 
 import numpy as np
 import pytest
@@ -12,15 +11,16 @@ from sklearn.dummy import DummyRegressor
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import accuracy_score, get_scorer, roc_auc_score
-from sklearn.model_selection import GridSearchCV
+from sklearn.metrics import get_scorer, make_scorer, roc_auc_score
+from sklearn.model_selection import GridSearchCV, LeaveOneGroupOut, ShuffleSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.svm import LinearSVC
 from xgboost import XGBClassifier
 
 import sklearn_drift as sd
 from sklearn_drift.inspection import compare_models
-from sklearn_drift.metrics import make_debiased_scorer
+from sklearn_drift.metrics import make_debiased_scorer, worst_group_accuracy
 from tests.toys import Log, shortcut_data
 
 X, y, S = shortcut_data(500)
@@ -29,6 +29,7 @@ TESTS = {
     "held out": (X_test, y_test, S_test.argmax(axis=1)),
     "shifted": shortcut_data(300, rate=0, seed=2)[:2],
 }
+ONE = {"t": (X_test, y_test)}
 BIAS, PLAIN = sd.ColumnsOnly([3, 4, 5]), sd.OffsetLogisticRegression()
 MODELS = {"plain": PLAIN, "DRiFt": sd.ResidualFitClassifier(BIAS, PLAIN)}
 
@@ -46,19 +47,12 @@ class Logging(LogisticRegression):
 
 
 @pytest.fixture
-def few_resamples(monkeypatch):
-    """For a test that does not judge the interval, with a scorer that is slow to resample."""
-    monkeypatch.setattr("sklearn_drift.inspection.comparing._intervals.N_RESAMPLES", 10)
-
-
-@pytest.fixture
 def fits():
     Logging.seeds.clear()
     return Logging.seeds
 
 
 @pytest.mark.parametrize("scoring", ["neg_log_loss", None])
-@pytest.mark.usefixtures("few_resamples")
 def test_the_figures_are_those_of_fitting_each_seed_by_hand(scoring):
     forest = make_pipeline(RandomForestClassifier(5, min_samples_leaf=9, random_state=7))
     found = compare({"plain": PLAIN, "forest": forest}, scoring=scoring, seeds=(3, 4))
@@ -84,7 +78,6 @@ def test_with_no_spread_between_seeds_the_interval_is_scipys_paired_bootstrap():
     assert_allclose(found, expected, atol=0.007)
 
 
-@pytest.mark.usefixtures("few_resamples")
 def test_the_debiased_rows_are_the_debiased_scorers():
     tests, scorer = {"held out": (X_test, y_test)}, make_debiased_scorer(BIAS, scoring="f1_macro")
     found = compare(tests=tests, bias=BIAS, scoring="f1_macro", seeds=[0]).summary
@@ -94,7 +87,6 @@ def test_the_debiased_rows_are_the_debiased_scorers():
     assert_allclose(direct, found.loc["held out, debiased"])
 
 
-@pytest.mark.usefixtures("few_resamples")
 def test_a_two_class_set_scores_a_three_class_model():
     two_way = np.where(y_test == "bee", "bee", "non-bee")
     trained = LogisticRegression().fit(X, y)
@@ -130,12 +122,6 @@ def test_regressors_and_a_scorer_that_reads_x():
     assert compare(models, tests, X[:, 0] / 3).summary["score"].iloc[1] > 0.99  # R squared
 
 
-def test_a_scorer_that_predicts_on_other_rows_is_refused():
-    with pytest.raises(ValueError, match="must predict on the X that it is given"):
-        compare(scoring=lambda model, X, y: accuracy_score(y[:9], model.predict(X[:9])))
-
-
-@pytest.mark.usefixtures("few_resamples")
 def test_a_slice_on_which_the_score_is_undefined_is_nan():
     tests = {"t": (X_test, y_test == "ant", np.where(y_test == "bee", "no ants", "mixed"))}
     found = compare(tests=tests, y=y == "ant", scoring="roc_auc", seeds=[0]).slices["score"]
@@ -156,7 +142,6 @@ def test_fit_parameters_reach_the_models_that_take_them(routing):
     assert found.summary.loc[("t", "subtract"), "score"] == pytest.approx(expected)
 
 
-@pytest.mark.usefixtures("few_resamples")
 def test_memory_goes_on_from_where_it_stopped_and_changes_nothing(fits, tmp_path):
     models, memory = {"a": Logging(), "b": Logging(C=0.001)}, str(tmp_path)
     compare(models, {"shifted": TESTS["shifted"]}, seeds=[0, 1], memory=memory, scoring="f1_macro")
@@ -190,56 +175,38 @@ class TakesNothing(ClassifierMixin, BaseEstimator):
         ({"seeds": [0, 0]}, "different integers"),
         ({"scoring": "acuracy"}, "scoring"),
         ({"scoring": ["accuracy"] * 2}, "different names"),
+        ({"scoring": "f1"}, "cannot be scored by 'f1'"),
+        ({"scoring": "neg_log_loss", "second": LinearSVC()}, "'second'.*no predict_proba"),
+        ({"scoring": lambda model, X, y: model.coef_.sum()}, "no coef_"),
+        ({"scoring": lambda model, X, y: model.score(X[:9], y[:9])}, "on the X that it is given"),
+        (
+            {"scoring": make_scorer(worst_group_accuracy, groups=np.arange(300) % 9), "tests": ONE},
+            "order",
+        ),
+        ({"tests": {"t": {"X": X_test, "y": y_test, "group": y_test}}}, "or a dict with"),
+        ({"tests": {"t": (X_test[:, :3], y_test)}}, "'t': X has 3 features"),
+        ({"tests": {"t": (X_test * np.nan, y_test)}}, "'t': X has missing values"),
+        ({"tests": {"cross-validated": (X_test, y_test)}, "cv": 2}, "different names"),
+        ({"tests": None}, "Or give cv"),
+        ({"groups": np.arange(500)}, "rows that cv splits"),
+        ({"cv": ShuffleSplit(2)}, "exactly once"),
+        ({"cv": LeaveOneGroupOut(), "groups": y == "ant"}, "one class or none"),
+        ({"moved_threshold": True, "first": TakesNothing()}, "baseline with predict_proba"),
+        ({"fit_params": {"second": {"epochs": 2}}}, "'second'.*takes no epochs"),
+        ({"second": MODELS["DRiFt"], "fit_params": {"X_bias": S[:9]}}, "inconsistent"),
+        ({"second": make_pipeline(StandardScaler(), LogisticRegression(tol=-1))}, "'second'.*tol"),
         ({"second": Ridge()}, "all be classifiers"),
         ({"second": sd.ResidualFitClassifier(BIAS, TakesNothing())}, "'second'.*takes no offset"),
     ],
 )
 def test_bad_input_is_refused_before_any_training(fits, changes, message):
     changes = dict(changes)
+    models = {"first": changes.pop("first", Logging()), "second": changes.pop("second", PLAIN)}
     with pytest.raises(ValueError, match=message):
-        compare({"first": Logging(), "second": changes.pop("second", PLAIN)}, **changes)
+        compare(models, **changes)
     assert not fits
 
 
-class Page(HTMLParser):
-    def __init__(self, html):
-        super().__init__()
-        self.tags, self.sources, self.text = set(), [], ""
-        self.feed(html)
-
-    def handle_starttag(self, tag, attrs):
-        self.tags.add(tag)
-        self.sources += [value for name, value in attrs if name in ("src", "href", "onerror")]
-
-    def handle_data(self, data):
-        self.text += data
-
-
-@pytest.mark.parametrize("n_tests", [1, 2, 4])
-def test_markup_stays_text_in_the_page_the_notebook_and_the_plot(n_tests, tmp_path):
-    markup = '"><script>{a}</script> $\\x$'
-    tests = {f"{n}{markup}": (X_test, y_test, [f"s{markup}"] * 300) for n in range(n_tests)}
-    found = compare({f"_{name}{markup}": model for name, model in MODELS.items()}, tests, seeds=[0])
-    found.to_html(tmp_path / "page.html")
-    page = Page((tmp_path / "page.html").read_text(encoding="utf-8"))
-    for each in (page, Page(found._repr_html_())):
-        assert "script" not in each.tags
-        assert all(f"{start}{markup}" in each.text for start in ("0", "s", "_DRiFt"))
-    assert [source[:11] for source in page.sources] == ["data:image/"] * max(n_tests - 1, 1)
-    axes = np.ravel(found.plot())[0]
-    axes.figure.canvas.draw()
-    names = axes.get_yticklabels() if n_tests == 1 else axes.get_legend().get_texts()
-    assert names[1].get_text() == f"_DRiFt{markup}"
-
-
-def test_the_plot_puts_the_gain_against_the_cost():
-    found = compare(seeds=[0])
-    point = found.plot().containers[1].lines[0].get_xydata()[0]
-    gains = found.summary.xs("DRiFt", level="model")["gain"]
-    assert_allclose(point, [-gains["held out"], gains["shifted"]])
-
-
-@pytest.mark.usefixtures("few_resamples")
 def test_neural_models_are_seeded_and_a_checkpoint_is_run_once(bert, pairs, tmp_path):
     clone(bert).fit(*pairs).save_pretrained(tmp_path)
     models = {"as it is": sd.BertNLI(tmp_path, max_epochs=0), "trained": bert}

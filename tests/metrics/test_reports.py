@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import binomtest
+from scipy.stats import binom, binomtest
 from sklearn.metrics import f1_score
 
 from sklearn_drift.metrics import (
@@ -165,6 +165,27 @@ def test_the_slice_report_names_the_worst_first_with_scipys_wilson_interval():
         hits = predicted[(slices == part) & (gold == label)] == label
         wilson = binomtest(hits.sum(), len(hits)).proportion_ci(method="wilson")
         assert row.tolist() == pytest.approx([len(hits), hits.mean(), *wilson])
+
+
+@pytest.mark.parametrize("n", [1, 2, 4, 5, 6, 13, 26, 100])
+def test_the_slice_reports_interval_covers_every_accuracy(n):
+    right, accuracy = np.arange(n + 1), np.linspace(0.001, 0.999, 999)[:, None]
+    predicted = (np.arange(n) < right[:, None]).ravel()
+    report = slice_report(np.ones_like(predicted), predicted, right.repeat(n)).sort_index()
+    holds = (report["low"].to_numpy() <= accuracy) & (accuracy <= report["high"].to_numpy())
+    assert (binom.pmf(right, n, accuracy) * holds).sum(axis=1).min() >= 0.92
+
+
+def test_boolean_columns_overlap_and_other_columns_are_crossed():
+    gold, predicted = [1, 1, 1, 1], [1, 1, 0, 1]
+    flags = pd.DataFrame({"a": [1, 1, 1, 0], "b": [0, 0, 1, 1], "none": 0}).astype(bool)
+    report = slice_report(gold, predicted, flags).droplevel("label")
+    assert report["accuracy"].to_dict() == pytest.approx({"b": 1 / 2, "a": 2 / 3})
+    crossed = flags[["b"]].assign(site=list("xyxy"))
+    assert slice_report(gold, predicted, crossed).index[0] == ("b=True, site=x", 1)
+    assert [worst_group_accuracy(gold, predicted, each) for each in (flags, crossed)] == [0.5, 0]
+    with pytest.raises(ValueError, match=r"Row 1 of slices\['site'\] is missing"):
+        slice_report(gold, predicted, flags.assign(site=["x", None, "x", "y"]))
 
 
 @pytest.mark.parametrize("slices", [{"site": ["a", "b", "a"]}, [["a"], ["a", "b"], []], "aba", 3])

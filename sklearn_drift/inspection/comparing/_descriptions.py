@@ -32,7 +32,7 @@ def describe_model(model: Any) -> dict[str, Any]:
 
 def describe_bias(bias: Any) -> tuple[str, str | None]:
     if isinstance(bias, str):
-        return bias, "Its probabilities were computed elsewhere."
+        return bias, "Give probabilities that were computed elsewhere."
     bias = bias if Adapter.of(bias).trains else bias.estimator
     return _code(bias), _first_line(bias)
 

@@ -33,7 +33,7 @@ def _of_model(report: Report, model: Any, tests: list[Any]) -> str:
     for test in tests:
         for metric in report.metrics:
             row = report.of(test, metric).iloc[report.models.index(model)]
-            where, digits = f"{metric} on {report.title(test)}", report.digits(metric)
+            where, digits = f'{metric} on "{report.title(test)}"', report.digits(metric)
             if not is_clear(row):
                 (unknown if np.isnan(row["gain_low"]) else unclear).append(where)
                 continue
@@ -41,18 +41,23 @@ def _of_model(report: Report, model: Any, tests: list[Any]) -> str:
             clear.append(f"{verb} {number(abs(row['gain']), digits)} in {where}")
             shift = row.get("moved_threshold", np.nan) - (row["score"] - row["gain"])
             if row["gain"] > 0 and shift > 0.5 * 10.0**-digits:
-                verdict = "less" if shift < row["gain_low"] else "so no more is shown"
+                is_less = shift < row["gain_low"]
+                verdict = (
+                    "which is clearly less" if is_less else "so the gain may be no more than that"
+                )
                 moved.append(
                     f"Moving the threshold of {baseline} gains {number(shift, digits)} in {where}, "
-                    f"{'which is clearly ' * (verdict == 'less')}{verdict}."
+                    f"{verdict}."
                 )
     said = [f"Against {baseline}, {model} {_listed(clear)}."] if clear else []
     subject = "It" if said else str(model)
-    if unclear:
+    if len(unclear) > 2 and not unknown:
+        said += ["No other change is clear." if clear else f"{model} shows no clear change."]
+    elif unclear:
         said += [f"{subject} shows no clear change in {_listed(unclear, 'or')}."]
     if unknown:
         said += [f"{'It' if said else subject} has no interval for {_listed(unknown, 'or')}."]
-    changed = [key[3] for key in report.details.get("changed", ()) if key[1] == model]
+    changed = [f'"{key[3]}"' for key in report.details.get("changed", ()) if key[1] == model]
     if changed := list(dict.fromkeys(changed)):
         noun = "slice" if len(changed) == 1 else "slices"
         said.append(f"It clearly differs on the {noun} {_few(changed)}.")
@@ -68,7 +73,8 @@ def _no_better_than_constant(report: Report) -> list[str]:
             _, constant = report.detail("constants", (test, metric, *part), (None, np.nan))
             # On rows of one class the commonest answer is always right, which says nothing.
             if rows["score"].max() <= constant < 1 and report.details["kind"] != "number":
-                found.append(f"the slice {part[0]} of {test}" if part else report.title(test))
+                where = f'the slice "{part[0]}" of ' if part else ""
+                found.append(f'{where}"{report.title(test)}"')
     return found
 
 
@@ -81,6 +87,4 @@ def _listed(parts: list[Any], word: str = "and") -> str:
     *first, last = map(str, parts)
     if not first:
         return last
-    # A test's name may hold a comma.
-    mark = "; " if any("," in part for part in [*first, last]) else ", "
-    return f"{mark.join(first)}{mark if len(first) > 1 or mark == '; ' else ' '}{word} {last}"
+    return f"{', '.join(first)}{',' * (len(first) > 1)} {word} {last}"

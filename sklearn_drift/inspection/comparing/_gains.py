@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 
 from ..._targets import Classes
-from ._intervals import Spread, bootstrapped, effective_count, jackknifed
+from ._intervals import Spread, bootstrapped, effective_count, jackknifed, satterthwaite
 from ._metrics import Scores
 from ._unseen import decides, unseen_variance
 
-_FEWEST_GROUPS, _FEWEST_ROWS, _FEWEST_FOR_SCORES = 4, 5, 20
-_MEANS_OVER_ROWS = ("accuracy", "neg_log_loss", "neg_brier_score")
+_FEWEST_GROUPS = 4
+_FEWEST_ROWS, _FEWEST_FOR_SCORES, _FEWEST_FOR_NUMBERS = 5, 20, 50
+_MEANS_OVER_ROWS = ("accuracy", "neg_log_loss")
 _MEANS_OVER_CLASSES = ("macro", "balanced", "_ovr", "_ovo")
 _FROM_0_TO_1 = ("accuracy", "balanced_accuracy", "f1", "precision", "recall", "roc_auc")
 
@@ -61,7 +62,9 @@ def gains(models: list[list[Scores]], rows: np.ndarray, groups: np.ndarray | Non
         if at == 0 and np.isfinite(each).all():
             spread, reason = Spread(0, 1, 0, 1), None
         elif is_needed and not reason:
-            spread = Spread.of(each, deviations[own] - deviations[first], unseen[at], df)
+            paired = deviations[own] - deviations[first]
+            most = satterthwaite(paired) if runs[0].run.classes is None else df  # for heavy tails
+            spread = Spread.of(each, paired, unseen[at], min(df, most))
             if not np.isfinite(spread.of_rows):
                 spread, reason = (
                     None,
@@ -89,6 +92,7 @@ def _too_few(
     """
     sizes, is_decided = np.bincount(units), all(map(decides, runs))
     fewest = _FEWEST_ROWS if is_decided else _FEWEST_FOR_SCORES
+    fewest = _FEWEST_FOR_NUMBERS if runs[0].run.classes is None else fewest
     if len(rows) < fewest:
         return f"an interval for this metric needs {fewest} rows or more", 0
     if len(sizes) < _FEWEST_GROUPS:
@@ -121,4 +125,5 @@ def _classes_that_count(scores: Scores, rows: np.ndarray) -> list[np.ndarray]:
         return [np.zeros(len(y), bool)] if lacks_one else [y == each for each in present]
     codes = pd.factorize(y)[0]
     is_commonest = codes == np.bincount(codes).argmax()
-    return [is_commonest, ~is_commonest] if codes.any() else []
+    can_do_with_one = decides(scores) or not metric.known_as  # as a recall can
+    return [] if can_do_with_one and not codes.any() else [is_commonest, ~is_commonest]

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 N_RESAMPLES = 400
+_LARGE_GROUP = 20
 
 
 @dataclass(frozen=True)
@@ -75,13 +76,23 @@ def effective_count(sizes: np.ndarray) -> float:
     return sizes.sum() ** 2 / np.sum(sizes**2)
 
 
-def design_effect(errors: np.ndarray, units: np.ndarray) -> float:
-    """How many rows of a unit go wrong together, from 1 to its size. ``errors`` has a row a run.
+def satterthwaite(deviations: np.ndarray) -> float:
+    """The degrees of freedom of a variance, which are few where a few units make most of it."""
+    squares = deviations.mean(axis=0) ** 2
+    return 2 * squares.sum() ** 2 / (len(squares) * squares.var()) if squares.var() > 0 else np.inf
 
-    A few errors cannot show that they come singly, so two more are taken to come by the unit.
+
+def rows_that_go_together(errors: np.ndarray, units: np.ndarray) -> float:
+    """How many rows of a group may go wrong at once. ``errors`` has a row for each run.
+
+    This is the design effect, but for a large group whose rows are only a little alike, as a site's
+    are: no run of errors is hidden in so many rows, and the resampling sees their likeness.
     """
     sizes = np.bincount(units)
     size, centred = len(units) / effective_count(sizes), errors - errors.mean(axis=1, keepdims=True)
     together = np.mean([np.sum(np.bincount(units, each) ** 2) for each in centred])
     singly = np.sum(centred**2) / len(errors)
-    return np.clip((together * len(sizes) / (len(sizes) - 1) + 2 * size) / (singly + 2), 1, size)
+    # A few errors cannot show that they come singly, so two more are taken to come by the group.
+    effect = (together * len(sizes) / (len(sizes) - 1) + 2 * size) / (singly + 2)
+    correlation = np.clip((effect - 1) / (size - 1), 0, 1)
+    return 1 + correlation * max(min(size, _LARGE_GROUP) - 1, correlation * (size - 1))

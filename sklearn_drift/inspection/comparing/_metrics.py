@@ -112,7 +112,9 @@ class Scores:
         if isinstance(self.metric.scorer, _SCORER) and (padded := self._padded(rows, y, run)):
             with suppress(TypeError):  # it takes no weights
                 return self._call(*padded)
-        X = rows if self.metric.known_as else take_rows(given.X, rows)
+        X = rows
+        if not self.metric.known_as:  # plain indexing saves a third of the time on small slices
+            X = given.X[rows] if type(given.X) is np.ndarray else take_rows(given.X, rows)
         return self._call(run, X, y, None if given.weight is None else given.weight[rows])
 
     def without_each(

@@ -23,6 +23,7 @@ def as_page(report: Report, notes: Any) -> Html:
             f"The gains in {metric} on {test}, as in its table",
         )
         for test, metric in (panels(report) if len(report.models) > 1 else ())
+        if not report.about(test).get("is_not_debiased")
     ]
     return joined(
         _lead(report),
@@ -73,7 +74,9 @@ def _models(report: Report) -> Html:
 
 
 def _shortcut(role: str, code: str, does: str | None) -> Html:
-    return joined(f"{role} is ", tag("code", code), ". ", does)
+    return joined(
+        f"{role} is ", tag("code", code), f". Its job: {does[0].lower()}{does[1:]}" if does else "."
+    )
 
 
 def _training(report: Report, name: Any) -> str | None:

@@ -6,12 +6,13 @@ proportions. A row's effect is measured by changing it and scoring again, so any
 """
 
 import numpy as np
+from scipy.special import expit
 
 from ..._targets import Labels, Number, Options
-from ._intervals import design_effect
+from ._intervals import rows_that_go_together
 from ._metrics import Scores
 
-_ROWS_A_CLASS = 6
+_ROWS_A_CLASS = 3
 
 
 def decides(scores: Scores) -> bool:
@@ -26,11 +27,15 @@ def unseen_variance(models: list[Scores], rows: np.ndarray, units: np.ndarray) -
         effects = np.array([_of_decisions(each, rows, chosen) for each in models])
         effects = np.sqrt(2) * np.fmax(effects, effects[0])
     else:  # one more row, whose label surprises both
-        effects = np.array([_of_labels(each, models[0], rows, chosen) for each in models])
+        first, *others = models
+        chosen = np.unique([*chosen, *(_most_disputed(each, first, rows) for each in others)])
+        effects = np.array([_of_labels(each, first, rows, chosen) for each in models])
         effects = abs(effects - effects[0])
+        if first.run.classes is None:  # two, since a number's error has no bound
+            effects *= np.sqrt(2)
     largest = np.where(np.isfinite(effects), effects, 0).max(axis=1)
     if units.max() + 1 < len(rows):
-        largest *= design_effect(np.array([_errors(each, rows) for each in models]), units)
+        largest *= rows_that_go_together(np.array([_errors(each, rows) for each in models]), units)
     return largest**2
 
 
@@ -51,6 +56,22 @@ def _rows_to_change(scores: Scores, rows: np.ndarray) -> np.ndarray:
     return np.array(chosen)
 
 
+def _most_disputed(one: Scores, other: Scores, rows: np.ndarray) -> int:
+    """The row whose predicted numbers or probabilities differ most."""
+
+    def values(scores: Scores) -> np.ndarray:
+        outputs = scores.run.outputs
+        if "decision_function" in outputs:
+            return expit(outputs["decision_function"][rows].reshape(len(rows), -1)[:, -1:])
+        found = outputs.get("predict" if scores.run.classes is None else "predict_proba")
+        return np.zeros((len(rows), 1)) if found is None else found[rows].reshape(len(rows), -1)
+
+    mine, theirs = values(one), values(other)
+    if mine.shape != theirs.shape:
+        mine, theirs = mine[:, -1:], theirs[:, -1:]
+    return abs(mine - theirs).max(axis=1).argmax()
+
+
 def _of_decisions(scores: Scores, rows: np.ndarray, chosen: np.ndarray) -> list[float]:
     """How far the score moves when a row turns from wrong to right."""
 
@@ -62,7 +83,8 @@ def _of_decisions(scores: Scores, rows: np.ndarray, chosen: np.ndarray) -> list[
     right = scores.y[rows]
     wrong = _other_labels(scores, rows)
     right = right.astype(kind := np.result_type(right, wrong, scores.run.outputs["predict"]))
-    chosen = chosen[:: _ROWS_A_CLASS if scores.metric.known_as else 1]  # rows of a class act alike
+    if scores.metric.known_as:  # to such a metric, the rows of a class are alike
+        chosen = chosen[::_ROWS_A_CLASS]
     return [abs(answering(row, right) - answering(row, wrong.astype(kind))) for row in chosen]
 
 
@@ -70,7 +92,8 @@ def _of_labels(scores: Scores, first: Scores, rows: np.ndarray, chosen: np.ndarr
     """How the score moves when a row gets another label, or a number as far off as the worst."""
     y, before = scores.y[rows], scores.on(rows)
     if isinstance(scores.metric.rows.target, Number):
-        other = y + _errors(first, rows).max()
+        residuals = y - first.run.outputs.get("predict", first.y)[rows]
+        other = y + np.copysign(abs(residuals).max(), residuals)
     else:
         other = _other_labels(scores, rows)
     is_changed = (np.arange(len(y)).reshape(-1, *[1] * (y.ndim - 1)) == row for row in chosen)
@@ -92,14 +115,14 @@ def _other_labels(scores: Scores, rows: np.ndarray) -> np.ndarray:
 
 
 def _errors(scores: Scores, rows: np.ndarray) -> np.ndarray:
-    """Whether each row's decision is wrong; for a number, by how much."""
+    """Whether each row's decision is wrong; for a number, among the furthest off."""
     y, classes = scores.y[rows], scores.run.classes
     if not scores.run.outputs:
         return np.zeros(len(rows))
     method, found = min(scores.run.outputs.items(), key=lambda item: item[0] != "predict")
     found = found[rows]
     if classes is None:
-        return abs(found - y)
+        return (abs(found - y) > np.quantile(abs(found - y), 0.75)) * 1.0
     if y.ndim == 2:
         return ((found > 0.5) != y).any(axis=1) * 1.0
     if method != "predict":
