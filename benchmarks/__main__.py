@@ -7,12 +7,21 @@ from pathlib import Path
 from .common.runs import Study, complete, report
 
 NAMES = (
+    "suspects",
+    "planted",
+    "suspects_scale",
     "real",
+    "jigsaw",
+    "length",
+    "arct",
     "bias",
     "cheat",
     "snli",
     "hans",
     "stress",
+    "distill",
+    "judge",
+    "countries",
     "collapse",
     "groups",
     "lora",
@@ -20,7 +29,10 @@ NAMES = (
     "speed",
     "precision",
     "overhead",
+    "coverage",
+    "comparison_time",
     "scale",
+    "growth",
 )
 
 

@@ -1,6 +1,7 @@
 """Finding each data set in the folder that ``--data`` names."""
 
 from functools import cache
+from itertools import permutations
 from pathlib import Path
 from typing import Any
 
@@ -52,6 +53,16 @@ def load_table(study: Study, name: str) -> pd.DataFrame:
         if study.preset == "smoke"
         else table
     )
+
+
+def load_records(study: Study, name: str) -> pd.DataFrame:
+    """Return every column of a data set of choices, or of several labels a row."""
+    if study.data is None and study.preset == "smoke":
+        return _generated_records(name)
+    table = pd.read_json(find(study, f"{name}.jsonl.gz"), lines=True)
+    if study.preset == "smoke" and len(table) > 5 * _SMOKE_ROWS:
+        return table.sample(5 * _SMOKE_ROWS, random_state=0, ignore_index=True)
+    return table
 
 
 def find(study: Study, *names: str) -> Path:
@@ -106,6 +117,32 @@ def _generated_table(name: str) -> pd.DataFrame:
     }
     columns = tables.get(name, texts).items()
     return pd.DataFrame({column: rng.choice(values, n_rows) for column, values in columns})
+
+
+def _generated_records(name: str) -> pd.DataFrame:
+    """Random rows with the columns of a real data set that has lists in its cells."""
+    if name == "identity_terms":
+        return pd.DataFrame({"term": ["young", "old"]})
+    texts = ["an old film", "a young cast", "not a dull film", "fine", "a very long war"]
+    pairs = [list(each) for each in permutations(texts, 2)]
+    columns: dict[str, Any] = {
+        **dict.fromkeys(["text", "prompt", "claim", "reason"], texts),
+        **dict.fromkeys(["chosen", "rejected"], (texts[:3], texts[2:])),
+        **dict.fromkeys(["topic", "question_id", "debate"], range(9)),
+        "labels": [[], ["toxic"], ["toxic", "identity_hate"]],
+        "options": pairs,
+        "label": ["toxic", "not_toxic"] if name == "identity_templates" else [0, 1],
+        "split": ["train", "dev", "test"],
+        "group": ["natural", "adversarial"],
+        "domain": ["chat"],
+    }
+    rng, n_rows = np.random.default_rng(0), _SMOKE_ROWS // (10 if name == "rmbench" else 1)
+    return pd.DataFrame(
+        {
+            column: [values[each] for each in rng.integers(len(values), size=n_rows)]
+            for column, values in columns.items()
+        }
+    )
 
 
 def sample(data: Data, n_rows: int | None) -> Data:

@@ -39,15 +39,17 @@ def stormfront(study: Study, main: str, split: int) -> Task:
     folds = GroupKFold(3, shuffle=True, random_state=0).split(X, y, posts["post_id"])
     train, test = list(folds)[split]
     held_out = X.iloc[test], y[test]
+    by_post = {"X": held_out[0], "y": held_out[1], "groups": posts["post_id"].iloc[test]}
     X_cases = cases[["text"]].assign(identity=True)
     y_cases = (cases["label"] == "hateful").to_numpy(dtype=int)
     measures: dict[str, Any] = {
-        name: (held_out, AtFalsePositiveRate(_FALSE_POSITIVE_RATE, name, "identity"))
+        name: (by_post, AtFalsePositiveRate(_FALSE_POSITIVE_RATE, name, "identity"))
         for name in ("gap", "recall")
     }
-    measures["AUC"] = held_out, "roc_auc"
-    measures["HateCheck AUC"] = (X_cases, y_cases), "roc_auc"
-    measures["HateCheck"] = (X_cases, y_cases, cases["functionality"]), "accuracy"
+    measures["AUC"] = by_post, "roc_auc"
+    by_template = {"X": X_cases, "y": y_cases, "groups": cases.get("template_id")}
+    measures["HateCheck AUC"] = by_template, "roc_auc"
+    measures["HateCheck"] = by_template | {"slices": cases["functionality"]}, "accuracy"
     models = _remedies(study, main, IDENTITY_TERMS)
     inner_folds = list(GroupKFold(3).split(train, groups=posts["post_id"].iloc[train]))
     models["DRiFt, tuned"] = GridSearchCV(
@@ -115,16 +117,18 @@ def _nearness_to_no_gap(model: Any, X: pd.DataFrame, y: np.ndarray) -> float:
 
 
 def _remedies(study: Study, main: str, terms: list[str]) -> dict[str, Any]:
-    def model(deleted: list[str]) -> Any:
-        texts = FunctionTransformer(_texts_without, kw_args={"terms": deleted})
-        if main == "tfidf":
-            words = TfidfVectorizer(min_df=2, sublinear_tf=True)
-            return make_pipeline(texts, words, sd.OffsetLogisticRegression(C=3))
-        net = _transformer(study, main, max_epochs=2, checkpoint_dir=study.cache / "checkpoints")
-        return make_pipeline(texts, net)
+    plain, deleted = text_model(study, main, []), text_model(study, main, terms)
+    return {"plain": plain, "terms deleted": deleted} | debiased(sd.TermsOnly(terms), plain)
 
-    plain = model([])
-    return {"plain": plain, "terms deleted": model(terms)} | debiased(sd.TermsOnly(terms), plain)
+
+def text_model(study: Study, main: str, deleted: list[str]) -> Any:
+    """A Pipeline that reads the column "text", without the ``deleted`` terms."""
+    texts = FunctionTransformer(_texts_without, kw_args={"terms": deleted})
+    if main == "tfidf":
+        words = TfidfVectorizer(min_df=2, sublinear_tf=True)
+        return make_pipeline(texts, words, sd.OffsetLogisticRegression(C=3))
+    net = _transformer(study, main, max_epochs=2, checkpoint_dir=study.cache / "checkpoints")
+    return make_pipeline(texts, net)
 
 
 def _texts_without(X: pd.DataFrame, terms: list[str]) -> pd.Series:
