@@ -42,7 +42,7 @@ def run(study: Study, main: str, seed: int, method: str) -> dict[str, Any]:
     (train, test), templates = _parts(study, seed), _templates(study)
     source = "plain" if method == "moved threshold" else method
     risks, template_risks = _risks(study, main, seed, source)
-    figures = {}
+    figures: dict[str, Any] = {}
     for label, y in test.Y.items():
         risk, found, thresholds = risks[label], {}, {}
         for rate in (_LOOSE, _STRICT):
