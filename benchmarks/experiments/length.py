@@ -54,7 +54,7 @@ def run(study: Study, task: str, main: str, seed: int, method: str) -> dict[str,
         figures |= rmbench_figures(scores["RM-Bench"])
         for name in ("LLMBar natural", "LLMBar adversarial"):
             figures[name] = credit(margins(scores[name], tests[name])).mean()
-    sizes = {"n_train": len(_parts(study, task, seed)[0]), "penalty": penalty}
+    sizes: dict[str, Any] = {"n_train": len(_parts(study, task, seed)[0]), "penalty": penalty}
     sizes["n_test"] = {name: len(rows) for name, rows in tests.items()}
     model = _fitted(study, task, main, seed, source)
     return figures | {"settings": describe(getattr(model, "best_estimator_", model)) | sizes}
