@@ -26,34 +26,33 @@ HEADLINES = {
     "Income": ("adult", "lightgbm", "inverse weights", "gap", "accuracy"),
     "Fact checking": ("fever", "bert", "DRiFt", "Symmetric AUC", "dev AUC"),
     "Sentiment": ("imdb", "tfidf", "DRiFt", "revised", "original"),
-    "Heart disease": ("heart", "logistic", "DRiFt", "AUC", "accuracy"),
+    "Heart disease": ("heart", "logistic", "DRiFt", "AUC within sites", "accuracy"),
 }
 
 
 def plan(study: Study) -> list[Cell]:
     """A ``split`` is a fold with its own test rows. A task of one split has three seeds."""
-    three, four = range(study.choose(1, 3)), range(study.choose(1, 4))
+    three = range(study.choose(1, 3))
     return [
         *grid(task="stormfront", main=study.choose("tfidf", ["tfidf", "bert"]), split=three),
         *grid(task="fever", main=study.choose("bert", ["bert", "minilm"]), split=0),
         *grid(task="adult", main="lightgbm", split=0),
         *grid(task="imdb", main="tfidf", split=0),
-        *grid(task="heart", main="logistic", split=four),
-        *grid(task="thickness", main="ridge", split=three),
+        *grid(task="heart", main="logistic", split=0),
+        *grid(task="thickness", main="ridge", split=0),
     ]
 
 
 def run(study: Study, task: str, main: str, split: int) -> dict[str, Any]:
     chosen = _TASKS[task](study, main, split)
     figures: dict[str, Any] = {}
-    for measure, comparison in chosen.compare(study):
-        sign = -1 if measure in chosen.lower_is_better else 1
-        by_slice = comparison.slices.droplevel("test")
-        by_slice.index = [(name, f"{measure}: {part}") for name, part in by_slice.index]
-        whole = [((name, measure), row) for (_, name), row in comparison.summary.iterrows()]
-        for (method, name), row in [*whole, *by_slice.iterrows()]:
-            values = sign * row["score"], sign * row["gain"], row["gain_high"] - row["gain"]
-            figures |= {f"{method}|{name}|{p}": v for p, v in zip(_PARTS, values, strict=True)}
+    for comparison in chosen.compare(study):
+        rows = [*comparison.summary.iterrows(), *comparison.slices.iterrows()]
+        for (_, method, measure, *part), row in rows:
+            sign = -1 if measure in chosen.lower_is_better else 1
+            name, reach = ": ".join([measure, *part]), (row["gain_high"] - row["gain_low"]) / 2
+            values = zip(_PARTS, (sign * row["score"], sign * row["gain"], reach), strict=True)
+            figures |= {f"{method}|{name}|{p}": value for p, value in values if np.isfinite(value)}
     figures |= {f"{method}|{name}|score": v for (method, name), v in chosen.others.items()}
     return figures | {"settings": chosen.settings()}
 
@@ -92,10 +91,13 @@ def _table_of(task: str, slices: bool = False) -> Callable[[pd.DataFrame], pd.Da
             figures.iterrows(), key=lambda row: (mains.index(row[0][0]), _place_of(row[0][1]))
         )
         for (main, method, measure), row in in_order:
-            if (":" in measure) == slices:
+            if (":" in measure) == slices and "within sites:" not in measure:
                 has_gain = method != "plain" and np.isfinite(row["gain"])
-                change = f" ({row['gain']:+z.1f} ± {row['half width']:.1f})" * int(has_gain)
+                reach = f" ± {row['half width']:.1f}" * int(np.isfinite(row["half width"]))
+                change = f" ({row['gain']:+z.1f}{reach})" * int(has_gain)
                 cells.setdefault((main, method), {})[measure] = f"{row['score']:z.1f}{change}"
+        if not cells:
+            return pd.DataFrame()
         found = pd.DataFrame(list(cells.values()), pd.MultiIndex.from_tuples(cells))
         found = found.rename_axis(["main", "method"])
         return found.T if slices else found
@@ -107,6 +109,7 @@ table_stormfront, table_fever, table_adult, table_imdb, table_heart, table_thick
     _table_of, _TASKS
 )
 table_hatecheck = _table_of("stormfront", slices=True)
+table_heart_sites = _table_of("heart", slices=True)
 
 
 def headlines(runs: pd.DataFrame) -> pd.DataFrame:
@@ -115,6 +118,7 @@ def headlines(runs: pd.DataFrame) -> pd.DataFrame:
     for name, (task, main, method, gained, paid) in HEADLINES.items():
         if (task, main) in runs.index.droplevel("split"):
             found = over_splits(runs, task).loc[main].to_dict("index")
+            gained = gained if ("plain", gained) in found else "AUC"  # in runs of one site each
             rows[name] = {"method": method}
             for role, measure in {"gain": gained, "cost": paid}.items():
                 rows[name] |= {

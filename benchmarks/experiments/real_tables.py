@@ -4,12 +4,13 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.stats import rankdata
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import RidgeCV
 from sklearn.metrics import r2_score
-from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from sklearn.model_selection import LeaveOneGroupOut, StratifiedKFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
@@ -57,10 +58,9 @@ def adult(study: Study, main: str, split: int) -> Task:
 
 
 def heart(study: Study, main: str, split: int) -> Task:
-    """Each split leaves one site out."""
+    """Each site is left out in turn, and the interval takes the four as its sample."""
     patients = load_table(study, "heart_four_sites")
     X, y = patients.drop(columns=["num", "disease"]), patients["disease"].to_numpy()
-    held_out = (X["site"] == sorted(set(X["site"]))[split]).to_numpy()
 
     def model(site: Any) -> Any:
         numbers = make_pipeline(SimpleImputer(keep_empty_features=True), StandardScaler())
@@ -70,17 +70,17 @@ def heart(study: Study, main: str, split: int) -> Task:
     plain = model(OneHotEncoder(handle_unknown="ignore"))
     models = {"plain": plain, "site dropped": model("drop")}
     models |= debiased(sd.ColumnsOnly(["site"]), plain)
-    test = X[held_out], y[held_out]
-    measures = {"AUC": (test, "roc_auc"), "accuracy": (test, "accuracy")}
-    return Task(models, (X[~held_out], y[~held_out]), measures, [split])
+    scorers = {"AUC within sites": _auc_within_sites, "AUC": "roc_auc", "accuracy": "accuracy"}
+    folds = {"cv": LeaveOneGroupOut(), "groups": X["site"], "slices": X["site"]}
+    measures = {name: (None, scorer) for name, scorer in scorers.items()}
+    return Task(models, (X, y), measures, list(range(study.choose(1, 3))), folds=folds)
 
 
 def thickness(study: Study, main: str, split: int) -> Task:
-    """Age from the thickness of the cortex. Each split holds out a third of every site."""
+    """Age from the thickness of the cortex. Each fold holds out a third of every site."""
     people = load_table(study, "openneuro_thickness")
     X, y = people.drop(columns=["sub_id", "age"]), people["age"].to_numpy()
-    folds = StratifiedKFold(3, shuffle=True, random_state=0).split(X, X["site"])
-    train, held_out = list(folds)[split]
+    folds = list(StratifiedKFold(3, shuffle=True, random_state=0).split(X, X["site"]))
 
     def model(site: Any) -> Any:
         columns = make_column_transformer((site, ["site"]), remainder=StandardScaler())
@@ -94,14 +94,23 @@ def thickness(study: Study, main: str, split: int) -> Task:
         "inverse weights": sd.ReweightRegressor(bias, plain),
         "inverse weights, site dropped": sd.ReweightRegressor(bias, blind),
     }
-    test = X.iloc[held_out], y[held_out]
     scorers = {
         "R2": "r2",
         "debiased R2": make_debiased_scorer(bias),
         "R2 within sites": _within_sites,
     }
-    measures = {name: (test, scorer) for name, scorer in scorers.items()}
-    return Task(models, (X.iloc[train], y[train]), measures, [split])
+    measures = {name: (None, scorer) for name, scorer in scorers.items()}
+    return Task(models, (X, y), measures, list(range(study.choose(1, 3))), folds={"cv": folds})
+
+
+def _auc_within_sites(model: Any, X: pd.DataFrame, y: np.ndarray) -> float:
+    """The mean of the sites' own AUCs, weighted by their rows."""
+    risk, sites = model.predict_proba(X)[:, 1], pd.factorize(X["site"])[0]
+    each = []
+    for rows in (sites == site for site in range(sites.max() + 1)):
+        ranks = rankdata(risk[rows])[y[rows] == 1]  # far faster to resample than roc_auc_score
+        each.append((ranks.mean() - (len(ranks) + 1) / 2) / (rows.sum() - len(ranks)))
+    return np.average(each, weights=np.bincount(sites))
 
 
 def _within_sites(model: Any, X: pd.DataFrame, y: np.ndarray) -> float:

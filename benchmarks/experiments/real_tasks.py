@@ -25,22 +25,27 @@ class Task:
     # Figures that are no scores, by method and measure.
     others: dict[tuple[str, str], float] = field(default_factory=dict)
     described: dict[str, Any] | None = None  # the models as they were fitted, if those are frozen
+    # The arguments that cross-validate, for the measures whose test set is None.
+    folds: dict[str, Any] = field(default_factory=dict)
 
-    def compare(self, study: Study) -> Iterator[tuple[str, ModelComparison]]:
-        """The measures share the fitted models, through the cache."""
+    def compare(self, study: Study) -> Iterator[ModelComparison]:
+        """One comparison for each test set. They share the fitted models, through the cache."""
         shared: Any = {
             "seeds": self.seeds,
             "fit_params": self.fit_params,
             "memory": str(study.cache),
+            "verbose": 0,
         }
-        for name, (test, scoring) in self.measures.items():
-            given = self.models, *self.train, {name: test}
-            yield name, compare_models(*given, scoring=scoring, verbose=0, **shared)
+        for test in {id(test): test for test, _ in self.measures.values()}.values():
+            scoring = {name: scorer for name, (of, scorer) in self.measures.items() if of is test}
+            design = self.folds if test is None else {"tests": {"test": test}}
+            yield compare_models(self.models, *self.train, scoring=scoring, **design, **shared)
 
     def settings(self) -> dict[str, Any]:
+        tests = {name: test or self.train for name, (test, _) in self.measures.items()}
         return {
             "n_train": len(self.train[1]),
-            "n_test": {name: len(test[1]) for name, (test, _) in self.measures.items()},
+            "n_test": {n: len(t["y"] if isinstance(t, dict) else t[1]) for n, t in tests.items()},
             "seeds": self.seeds,
             "models": {
                 name: describe(model) for name, model in (self.described or self.models).items()

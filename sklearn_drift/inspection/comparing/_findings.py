@@ -72,7 +72,8 @@ def _no_better_than_constant(report: Report) -> list[str]:
         for part, rows in parts.items():
             _, constant = report.detail("constants", (test, metric, *part), (None, np.nan))
             # On rows of one class the commonest answer is always right, which says nothing.
-            if rows["score"].max() <= constant < 1 and report.details["kind"] != "number":
+            is_beaten = rows["score"].max() <= constant and not np.isclose(constant, [0, 1]).any()
+            if is_beaten and report.details["kind"] != "number":
                 where = f'the slice "{part[0]}" of ' if part else ""
                 found.append(f'{where}"{report.title(test)}"')
     return found

@@ -29,14 +29,16 @@ from ._test_sets import TestSet
 from ._warnings import caught
 
 _HAVE_A_BIAS_STEP = DebiasingClassifier | ReweightRegressor
+_FOR_THE_BIAS_STEP = ("X_bias", "X_bias_val")
 
 
 def request_for(name: Any, models: Any, train: Rows, fit_params: Mapping[Any, Any]) -> Request:
     model, parts = Adapter.of(models[name]), list(parts_of(models[name]))
     params = {key: value for key, value in fit_params.items() if key not in models}
     if not any(isinstance(part, _HAVE_A_BIAS_STEP) for part in parts):
-        unused = ("X_bias", "X_bias_val", *(() if _takes_groups(model) else ("groups",)))
-        params = {key: value for key, value in params.items() if key not in unused}
+        params = {key: value for key, value in params.items() if key not in _FOR_THE_BIAS_STEP}
+        if "groups" in params and not _takes_groups(model):
+            del params["groups"]
     if not any(has_fit_parameter(part, "attribute") for part in parts):
         params.pop("attribute", None)
     params |= fit_params.get(name, {})
@@ -65,15 +67,15 @@ def _is_search(model: Any) -> bool:
 
 
 def _takes_groups(model: Adapter) -> bool:
+    if has_fit_parameter(last := model.last.model, "groups"):
+        return True
     if get_config()["enable_metadata_routing"]:
         return bool(get_routing_for_object(model.model).consumes("fit", ["groups"]))
-    last = model.last.model
     cv = getattr(last, "cv", None)
     splits_by_them = hasattr(cv, "split") and get_routing_for_object(cv).consumes(
         "split", ["groups"]
     )
-    has_room = _is_search(last) or (splits_by_them and _takes_any_parameter(last))
-    return bool(has_room) or has_fit_parameter(last, "groups")
+    return _is_search(last) or bool(splits_by_them and _takes_any_parameter(last))
 
 
 def _takes_any_parameter(model: Any) -> bool:

@@ -122,7 +122,8 @@ def _read(given: Any, rows: Rows) -> Outputs:
         labels = sorted_labels(pd.Index(names).to_numpy())
     Classes(labels).check_proba(given, "They")
     names = list(map(str, column_names(given) or ()))
-    order = [names.index(str(each)) for each in labels] if str(labels[0]) in names else slice(None)
+    wanted = list(map(str, labels))
+    order = list(map(names.index, wanted)) if set(names) == set(wanted) else slice(None)
     proba = np.asarray(given, dtype=float)[:, order]
     return Outputs({"predict": labels[proba.argmax(axis=1)], "predict_proba": proba}, labels)
 
