@@ -1,4 +1,4 @@
-"""Train a two-layer BERT plainly and with DRiFt, on generated pairs or on your own files."""
+"""Find a two-layer BERT's shortcut, remove it, and check, on generated pairs or your own files."""
 
 import argparse
 from pathlib import Path
@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.model_selection import train_test_split
 
 from sklearn_drift import BertNLI, HypothesisOnly, ResidualFitClassifier
 from sklearn_drift.datasets import load_nli, make_biased_nli
+from sklearn_drift.inspection import Shortcuts, find_shortcuts
 
 from .common.models import TINY_BERT
 
@@ -42,12 +44,24 @@ def own_data(train_path: Path, test_paths: list[Path]) -> tuple[Any, dict[str, A
     return train, tests
 
 
+def bias_for(found: Shortcuts) -> Any:
+    """Stands in for the user's judgement: the hypothesis alone should not decide the label."""
+    suspects = found.summary.query("kind == 'words' and where == 'hypothesis' and harmful").index
+    if suspects.empty:
+        print("No words of the hypothesis were shown to do harm, so DRiFt gets HypothesisOnly().")
+        return HypothesisOnly()
+    numbers = ", ".join(map(str, suspects))
+    print(f"The hypothesis alone should not decide, so DRiFt gets found.bias({numbers}).")
+    return found.bias(*suspects)
+
+
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(
         prog="make demo", usage='make demo [TRAIN=file TEST="file ..."]'
     )
     parser.add_argument("--train", type=Path)
     parser.add_argument("--test", type=Path, nargs="+")
+    parser.add_argument("--page", type=Path, help="where to write the page of suspects")
     given = parser.parse_args(arguments)
     if bool(given.train) != bool(given.test):
         parser.error("give both TRAIN and TEST, or neither")
@@ -65,15 +79,22 @@ def main(arguments: list[str] | None = None) -> None:
             "shortcut gone": make_biased_nli(bias_rate=0, random_state=1),
         }
 
-    scores = {}
-    for name, model in {
-        "plain": bert,
-        "DRiFt": ResidualFitClassifier(HypothesisOnly(), bert),
-    }.items():
-        print(f"\nTraining: {name}")
-        model.fit(*train)
-        scores[name] = {test: f"{accuracy(model, *data):.1%}" for test, data in tests.items()}
-    print(f"\nAccuracy\n{pd.DataFrame(scores).to_string()}")
+    print("\n1. Find. BERT trains on four fifths of the pairs, and is searched on the rest.")
+    X, X_held, y, y_held = train_test_split(*train, test_size=0.2, random_state=0)
+    found = find_shortcuts(bert.fit(X, y), X_held, y_held)
+    print(found)
+    if given.page:
+        found.to_html(given.page)
+        print(f"Each suspect's errors are in {given.page}.")
+
+    print("\n2. Remove.")
+    drift = ResidualFitClassifier(bias_for(found), bert).fit(X, y)
+
+    scores = {
+        name: {test: f"{accuracy(model, *data):.1%}" for test, data in tests.items()}
+        for name, model in {"plain": bert, "DRiFt": drift}.items()
+    }
+    print(f"\n3. Check. The accuracy of each model:\n{pd.DataFrame(scores).to_string()}")
 
 
 if __name__ == "__main__":

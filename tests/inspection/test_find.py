@@ -145,7 +145,11 @@ def test_without_y_there_is_pull_alone(main):
 def test_a_model_and_its_predictions_give_the_same(main, found):
     X, y = reviews(1500, link=0, seed=1)
     proba = main.predict_proba(X)
-    forms = [FrozenEstimator(main), proba.tolist(), pd.DataFrame(proba[:, ::-1], columns=["1", "0"])]
+    forms = [
+        FrozenEstimator(main),
+        proba.tolist(),
+        pd.DataFrame(proba[:, ::-1], columns=["1", "0"]),
+    ]
     with ThreadPoolExecutor(3) as pool:
         for each in pool.map(lambda form: find(form, X, y), forms):
             pd.testing.assert_frame_equal(each.summary, found.summary)
@@ -167,6 +171,7 @@ CELLS = {
     ),
     "category": (lambda has: pd.Categorical(np.where(has, "x", "y")), "c = x"),
     "range": (lambda has: np.arange(600), "c > 400"),
+    "sevenths": (lambda has: np.where(has, 2, np.arange(600) % 12 / 7), "c > 1.58"),
     "date": (lambda has: DATES, "c > 2021-02-04"),
     "zoned": (lambda has: DATES.tz_localize("UTC"), "c > 2021-02-04"),
     "lists": (lambda has: [[int(each)] for each in has], "c = [1]"),

@@ -99,7 +99,7 @@ def _edges(present: pd.Series, n_bins: int) -> pd.Index:
     values = np.sort(present.to_numpy())
     distinct = np.unique(values)
     if len(distinct) <= 1.5 * n_bins:
-        return pd.Index(distinct[:-1])
+        return _shortened(distinct[:-1], distinct)
     quantiles = values[np.arange(1, n_bins) * len(values) // n_bins]
     starts, stops = (np.searchsorted(values, quantiles, side) for side in ("left", "right"))
     is_common = (stops - starts > len(values) / n_bins) & (starts > 0)
@@ -107,4 +107,17 @@ def _edges(present: pd.Series, n_bins: int) -> pd.Index:
     if values.dtype.kind == "f" and len(edges) > 1 and not is_common.any():
         digits = 1 - int(np.floor(np.log10(np.diff(edges).min())))
         edges = np.unique(edges.astype(float).round(digits))
-    return pd.Index(edges[edges < values[-1]])
+        return pd.Index(edges[edges < values[-1]])
+    return _shortened(edges[edges < values[-1]], distinct)
+
+
+def _shortened(edges: np.ndarray, distinct: np.ndarray) -> pd.Index:
+    """Round each edge up to the fewest decimals that keep it below the next value."""
+    if edges.dtype.kind != "f":
+        return pd.Index(edges)
+    exact, above = edges.astype(float), distinct[np.searchsorted(distinct, edges, "right")]
+    shown = exact
+    for digits in range(8, 1, -1):
+        rounded = np.ceil(exact * 10**digits - 1e-6) / 10**digits
+        shown = np.where((exact <= rounded) & (rounded.astype(edges.dtype) < above), rounded, shown)
+    return pd.Index(shown)

@@ -35,7 +35,7 @@ def conjunctions(
             tried.append((gains.max(), (one, regions[one][first]), (other, regions[other][second])))
         tried = sorted(tried, key=lambda each: -each[0])[:_PAIRS_REFINED]
         pairs = [(first[0], second[0]) for _, first, second in tried]
-        refined = [_refined(*parts, codes, values, least_rows) for _, *parts in tried]
+        refined = [_refined(one, other, codes, values, least_rows) for _, one, other in tried]
         gain, first_part, second_part = max(refined, key=lambda each: each[0])
         if gain < _LEAST_GAIN:
             return

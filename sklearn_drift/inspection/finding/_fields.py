@@ -152,7 +152,7 @@ def fields_of(X: Any, are_choices: bool) -> list[Field]:
 
 
 def check_width(table: Any) -> None:
-    shape = getattr(table, "shape", ())
+    shape: Any = getattr(table, "shape", ())
     if len(shape) == 2 and shape[1] > MAX_COLUMNS:
         raise ValueError(
             f"X has {shape[1]:,} columns, and the limit is {MAX_COLUMNS}, since every pair of "

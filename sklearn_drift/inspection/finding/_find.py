@@ -153,7 +153,9 @@ def _examples(X: Any, fields: list[Field], search: Search, suspect: Suspect) -> 
     assert search.errors is not None
     cases, outputs, y = search.cases(suspect), search.errors.outputs, search.errors.y
     rows = np.flatnonzero(cases.exposed & cases.wrong)
-    target, gold, decided = outputs.target, y[rows], outputs.decided[rows]
+    target = outputs.target
+    decided: Any = outputs.decided[rows]
+    gold: Any = y[rows]
     if isinstance(target, Number):
         miss = abs(decided - gold)
     else:
@@ -162,7 +164,8 @@ def _examples(X: Any, fields: list[Field], search: Search, suspect: Suspect) -> 
         gold, decided = (
             [tuple(target.classes[r > 0].tolist()) for r in m] for m in (gold, decided)
         )
-    some, columns = take_rows(X, np.r_[rows, 0]), {}  # one more, since no reader takes none
+    columns: dict[str, Any]
+    some = take_rows(X, np.r_[rows, 0])  # one more, since no reader takes none
     if isinstance(target, Options):
         prompts, texts, counts = read_choices(some)
         columns = {"prompt": prompts} if prompts else {}

@@ -50,7 +50,8 @@ class Errors:
         compared, strata = np.ones(len(y), bool), np.zeros(len(y), int)
         if isinstance(target, Options):
             by_row = target.spread(carries) > 0
-            right, carries, strata = target.gold(by_row, y), by_row.any(axis=1), target.counts
+            right, strata = target.gold(by_row, y), target.counts
+            carries = by_row.sum(axis=1) > 0
             if toward is not None:  # "chosen" or "rejected"
                 carries = right if toward else carries & ~right
         elif not isinstance(target, Number):  # given y, any true predictor of it would look harmful

@@ -41,7 +41,7 @@ def ask(model: Any, X: Any) -> Outputs:
     if isinstance(model, type) or not hasattr(model, "predict"):
         raise ValueError(f"The model must be a fitted estimator with predict, and {name} is not.")
     decided = as_decisions(model.predict(X), n_rows(X), f"{name}.predict")
-    proba = model.predict_proba(X) if hasattr(model, "predict_proba") else None
+    proba: Any = model.predict_proba(X) if hasattr(model, "predict_proba") else None
     classes: Any = getattr(model, "classes_", None)
     target: Any
     if chooses(model) or (classes is None and holds_choices(X)):

@@ -55,7 +55,8 @@ class Search:
             Bins.of(f, f.read(X), 2 * self.least_rows) for f in fields if f.measure != "words"
         ]
         self.columns = [bins for bins in self.binned if bins.field.measure == "value"]
-        self.blocks = {part: block_of(part) for part in (*self.texts, *self.binned)}
+        parts: list[Any] = [*self.texts, *self.binned]
+        self.blocks = {part: block_of(part) for part in parts}
         if self.owner is not None:  # or common words would stand in for it
             self.blocks["length"] = block_of(np.log1p(self.texts[0].n_tokens))
         self.of_words, self.of_bins = self._fit(self.blocks, self.units)
@@ -201,7 +202,7 @@ class Search:
 
     def _adds_most(self, joint: Suspect) -> bool:
         """Whether single columns explain less than half of the lean on a conjunction's rows."""
-        scores = self.scores[:, [joint.toward]]
+        scores = self.scores[:, joint.toward][:, None]
         fitted = Surrogate(self.blocks | {joint: block_of(joint.carries)}, scores, self.units, None)
         joint.strength = fitted.coef[joint].item()
         return joint.strength > _contrast(scores[self.units], joint.carries[self.units]).item() / 2
