@@ -30,6 +30,7 @@ from sklearn_drift.inspection import (
     TradeoffDisplay,
     audit_bias,
     compare_models,
+    find_shortcuts,
     shortcut_reliance,
 )
 
@@ -42,7 +43,17 @@ print(X.assign(label=y).head())
 # %%
 # Find the shortcut
 # -----------------
-# The hypothesis alone should say nothing about the label, yet it explains most of it.
+# The search is given a plain model and rows that it was not trained on, and no hint.
+# ``encoder=None`` leaves out the download of the model that groups words by meaning.
+
+plain = BertNLI("google/bert_uncased_L-2_H-128_A-2", random_state=0, verbose=0)
+found = find_shortcuts(plain.fit(X_train, y_train), X.iloc[val], y[val], encoder=None, verbose=0)
+found.plot()
+plt.show()
+
+# %%
+# The audit asks the data instead. The hypothesis alone should say nothing about the label, yet it
+# explains most of it.
 
 print(audit_bias(X_train, y_train))
 
@@ -54,6 +65,7 @@ plt.show()
 # %%
 # Remove it
 # ---------
+# ``found.bias(0, 1, 2)`` would see just those three words. ``HypothesisOnly`` sees any others too.
 
 bert = BertNLI("google/bert_uncased_L-2_H-128_A-2", verbose=0)
 clf = ResidualFitClassifier(bias=HypothesisOnly(), main=bert, random_state=0)
@@ -73,10 +85,9 @@ plt.show()
 # shifted data. The models are frozen to keep this example short. Unfrozen ones are fitted
 # with three seeds each.
 
-plain = BertNLI("google/bert_uncased_L-2_H-128_A-2", random_state=0, verbose=0)
 tests = {"held out": (X.iloc[val], y[val])}
 comparison = compare_models(
-    {"plain": FrozenEstimator(plain.fit(X_train, y_train)), "DRiFt": FrozenEstimator(clf)},
+    {"plain": FrozenEstimator(plain), "DRiFt": FrozenEstimator(clf)},
     X_train,
     y_train,
     tests,
