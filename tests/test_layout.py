@@ -1,6 +1,7 @@
 """The rules of docs/architecture.rst, read off the imports. Late ones count too."""
 
 import ast
+import re
 from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
@@ -55,7 +56,7 @@ def test_no_package_reaches_into_anothers_private_names():
         (module, source, name)
         for module, source, name in OWN
         if package_of(source) != package_of(module)
-        and (name.startswith("_") or package_of(source) not in (source, "sklearn_drift"))
+        and (re.match("_[^_]", name) or package_of(source) not in (source, "sklearn_drift"))
     ]
     assert not reaching
 
@@ -64,3 +65,11 @@ def test_only_neural_imports_the_neural_stack():
     stack = {"torch", "skorch", "transformers", "peft"}
     users = {m for m in PATHS for source, _ in imports_of(m) if source.split(".")[0] in stack}
     assert {module.split(".")[1] for module in users} == {"neural"}
+
+
+def test_the_architecture_page_names_every_module_under_its_package():
+    page = (Path(__file__).parents[1] / "docs" / "architecture.rst").read_text(encoding="utf-8")
+    entries = {entry.split("\n")[0].strip("`/"): entry for entry in page.split("\n\n")}
+    entries["."] = entries["At the top"]
+    files = [path.relative_to(ROOT) for path in PATHS.values() if path.name != "__init__.py"]
+    assert not [f for f in files if f"``{f.name}``" not in entries.get(f.parent.as_posix(), "")]

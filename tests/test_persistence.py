@@ -6,6 +6,7 @@ import pickle
 import shutil
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import joblib
@@ -117,6 +118,11 @@ def scikit_learn_can_run(name):
     return not (holds_one and sklearn.__version__.startswith("1.7."))
 
 
+def resuming(version):
+    """From format 4, a run records the source of its callbacks."""
+    return pytest.warns(UserWarning, match="does not record") if version < 4 else nullcontext()
+
+
 @pytest.fixture
 def stored(version, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(STORED / f"v{version}", tmp_path / "stored"))
@@ -141,8 +147,8 @@ def test_a_stored_export_still_predicts_the_same(stored):
 
 @every_version
 @pytest.mark.parametrize("name", NEURAL)
-def test_stored_checkpoints_still_resume(stored, name):
-    with crash_at(None) as steps, pytest.warns(UserWarning, match="does not record"):
+def test_stored_checkpoints_still_resume(stored, name, version):
+    with crash_at(None) as steps, resuming(version):
         model = resumable(name).fit(*stored["pairs"])
     assert steps == [3, 4, 5, 6]
     assert_allclose(model.predict_proba(stored["pairs"][0][:3]), stored["resumed"][name], atol=1e-4)
@@ -167,9 +173,9 @@ def test_stored_models_of_other_libraries_still_predict_the_same(stored, name):
 
 @every_version
 @pytest.mark.parametrize("name", combinations.RUNS)
-def test_stored_checkpoints_of_every_objective_still_resume(stored, name):
+def test_stored_checkpoints_of_every_objective_still_resume(stored, name, version):
     expected = json.loads(Path("combinations.json").read_text())["resumed"][name]
-    with crash_at(None) as steps, pytest.warns(UserWarning, match="does not record"):
+    with crash_at(None) as steps, resuming(version):
         model = combinations.resumable(name).fit(*stored["pairs"])
     assert steps == [3, 4, 5, 6]
     assert_allclose(model.predict_proba(stored["pairs"][0][:3]), expected, atol=1e-4)

@@ -62,6 +62,7 @@ def fit_all(data, bert_folder):
         "remove": sd.RemoveBiasedClassifier(columns, logistic, threshold=0.8),
         "reweight": sd.ReweightClassifier(columns, logistic),
         "subtract": sd.SubtractBiasClassifier(columns, logistic, strength=0.7),
+        "own-lean": sd.SubtractBiasClassifier(columns, logistic, lean_of="model"),
         "drawn": sd.ReweightClassifier(columns, logistic, weighting="inverse", n_samples=40),
         "confidence": sd.ConfidenceRegularizedClassifier(columns, logistic),
         "twice": sd.JustTrainTwiceClassifier(small, logistic, upweight=2),
@@ -87,6 +88,8 @@ def fit_all(data, bert_folder):
     }
     for name, model in by_groups.items():
         fitted[name] = "pairs", model.fit(*data["pairs"], attribute=[0, 1] * 24)
+    module = fitted["lora"][1].net_.module_
+    fitted["pretrained"] = "pairs", sd.BertNLI.from_pretrained(module.model, module.tokenizer)
     return fitted
 
 

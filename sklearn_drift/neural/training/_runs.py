@@ -47,7 +47,7 @@ def find_run(root: Path, key: str, parts: Parts, data: Iterable[Examples], has_c
             warnings.warn(
                 f"Resuming the checkpoints in {folder}, which may be of other code. {cause} If you "
                 "have changed that code, delete the folder and fit again.",
-                stacklevel=6,
+                stacklevel=8,
             )
     else:
         _report(root, key, reasons)
@@ -87,7 +87,7 @@ def _report(root: Path, key: str, reasons: dict[Path, list[str]]) -> None:
             f"Training starts afresh, and does not resume the checkpoints of {len(left)} run(s) in "
             f"{root}. {' '.join(left[:_MOST_NAMED])} To resume a run that differs only in code or "
             "variables, delete its run.json and move the other runs away.",
-            stacklevel=7,
+            stacklevel=9,
         )
 
 

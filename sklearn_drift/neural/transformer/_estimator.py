@@ -59,7 +59,7 @@ class TransformerClassifier(NeuralClassifier):
     _module_class: ClassVar[type[TransformerModule]] = TransformerModule
     _card: dict[str, str] | None = None  # what the model card says of the shortcut and the method
     _subtracted = False  # whether it is the main model of a subtraction
-    _is_own_source = False  # whether ``model`` is a temporary copy of the fitted weights
+    _own_source: Snapshot | None = None  # a temporary copy of the fitted weights
     _teacher: Any
 
     def __init__(
@@ -144,7 +144,7 @@ class TransformerClassifier(NeuralClassifier):
         model.lr_ = model._automatic_lr(module) if model.lr == "auto" else float(model.lr)
         model.net_ = predicting_net(model, module, model.lr_, [], choose_device(model.device))
         model._n_text_columns = model.precision_ = None
-        model._is_own_source = isinstance(model.model, Snapshot)
+        model._own_source = model.model if isinstance(model.model, Snapshot) else None
         return model
 
     def save_pretrained(self, folder: str | PathLike[str], *, drop_in: bool = False) -> None:
@@ -206,18 +206,25 @@ class TransformerClassifier(NeuralClassifier):
         if source.interface is None:  # the copy's own labels are not those of the first source
             self.net_.module_.interface = None
         self._start_from(self.net_.module_)
-        self._n_text_columns, self._is_own_source = teacher._n_text_columns, True
+        self._n_text_columns = teacher._n_text_columns
         return self.set_params(max_epochs=0)
 
     def _start_from(self, module: TransformerModule) -> None:
         """Name a copy of ``module`` as the source of later fits."""
         drop_in = module.interface is not None
-        self.model = Snapshot.of(partial(module.write, drop_in=drop_in), module.origin)
+        self.model = self._own_source = Snapshot.of(
+            partial(module.write, drop_in=drop_in), module.origin
+        )
         self.label_map = self.label_map if drop_in else None
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        state.pop("_own_source", None)
+        return state | {"model": None} if self.model is self._own_source else state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
-        if self._is_own_source:  # its temporary folder belongs to another process
+        if self.model is None and hasattr(self, "net_"):  # a temporary folder is not pickled
             self._start_from(self.net_.module_)
 
     @abstractmethod
@@ -248,7 +255,7 @@ class TransformerClassifier(NeuralClassifier):
                 raise ValueError("lora trains adapters in the encoder: set freeze_encoder=False.")
 
     def _train(self, parts: list[Rows], objective: Any) -> None:
-        for stale in ("_card", "_subtracted", "_is_own_source", "distillation_"):
+        for stale in ("_card", "_subtracted", "_own_source", "distillation_"):
             self.__dict__.pop(stale, None)
         super()._train(parts, objective)
 
