@@ -57,7 +57,7 @@ def plan(study: Study) -> list[Cell]:
 
 def run(study: Study, design: str) -> dict[str, Any]:
     """A figure's name has its metric, target and pair of models."""
-    n_samples, figures = study.choose(4, 300), {}
+    n_samples, figures = study.choose(4, 300), dict[str, Any]()
     if design not in DESIGNS:
         found = {("accuracy", "balanced", "fitted"): _left_out(n_samples)}
     else:
@@ -96,7 +96,11 @@ def _tally(rows: pd.DataFrame, truth: Any) -> dict[str, float]:
     """``width`` is the median interval over that of one which knew the gain's true spread."""
     error, given = rows["gain"] - truth, rows["gain_low"].notna()
     covered = (rows["gain_low"] <= truth) & (truth <= rows["gain_high"])
-    found = {"given": int(given.sum()), "covered": int(covered.sum()), "of": len(rows)}
+    found: dict[str, float] = {
+        "given": int(given.sum()),
+        "covered": int(covered.sum()),
+        "of": len(rows),
+    }
     if error[given].std() > 0:
         width = (rows["gain_high"] - rows["gain_low"]).median()
         found["width"] = round(width / (2 * 1.96 * error[given].std()), 3)

@@ -36,10 +36,11 @@ class Task:
             "memory": str(study.cache),
             "verbose": 0,
         }
+        X, y = self.train
         for test in {id(test): test for test, _ in self.measures.values()}.values():
             scoring = {name: scorer for name, (of, scorer) in self.measures.items() if of is test}
-            design = self.folds if test is None else {"tests": {"test": test}}
-            yield compare_models(self.models, *self.train, scoring=scoring, **design, **shared)
+            design = shared | (self.folds if test is None else {"tests": {"test": test}})
+            yield compare_models(self.models, X, y, scoring=scoring, **design)
 
     def settings(self) -> dict[str, Any]:
         tests = {name: test or self.train for name, (test, _) in self.measures.items()}

@@ -8,6 +8,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import accuracy_score, f1_score, log_loss, roc_auc_score
+from sklearn.model_selection import KFold
 
 import sklearn_drift as sd
 from sklearn_drift.inspection import compare_models
@@ -15,11 +16,6 @@ from sklearn_drift.metrics import make_debiased_scorer
 
 PLAIN, BIAS = sd.OffsetLogisticRegression(), sd.ColumnsOnly([2])
 QUIET = {"seeds": [0], "verbose": 0}
-
-
-@pytest.fixture(autouse=True)
-def few_resamples(monkeypatch):
-    monkeypatch.setattr("sklearn_drift.inspection.comparing._intervals.N_RESAMPLES", 5)
 
 
 def labelled(seed):
@@ -96,3 +92,20 @@ def test_choices_are_scored_by_accuracy_and_log_loss_and_not_by_auc(most):
     assert found.item() == pytest.approx(-log_loss(y_test, proba, labels=range(most)))
     with pytest.raises(ValueError, match="For choices"):
         compare_models(*given, scoring="roc_auc", **QUIET)
+
+
+@pytest.mark.parametrize(
+    ("data", "model", "bias"),
+    [(labelled(0), PLAIN, BIAS), (choices(0, 4), sd.LinearChoice(), sd.OptionStyle())],
+)
+@pytest.mark.filterwarnings("ignore:The bias model does no better")  # one label has no shortcut
+def test_both_kinds_are_cross_validated_with_groups(data, model, bias):
+    (X, y), folds = data, KFold(2)
+    models = {"plain": model, "DRiFt": sd.ResidualFitClassifier(bias, model)}
+    given = {"groups": np.arange(len(y)) // 2, "scoring": ["accuracy", "neg_log_loss"]}
+    found = compare_models(models, X, y, cv=folds, bias=bias, **given, **QUIET)
+    X, y = pd.DataFrame(X), np.asarray(y)
+    scores = [clone(model).fit(X.iloc[a], y[a]).score(X.iloc[b], y[b]) for a, b in folds.split(X)]
+    assert found.summary["score"].iloc[0] == pytest.approx(np.mean(scores))
+    assert not found.no_interval
+    assert "always" in found._repr_html_()

@@ -29,7 +29,8 @@ def findings(report: Report) -> list[str]:
 
 
 def _of_model(report: Report, model: Any, tests: list[Any]) -> str:
-    baseline, clear, unclear, unknown, moved = report.models[0], [], [], [], []
+    baseline = report.models[0]
+    clear, unclear, unknown, moved = (list[str]() for _ in range(4))
     for test in tests:
         for metric in report.metrics:
             row = report.of(test, metric).iloc[report.models.index(model)]

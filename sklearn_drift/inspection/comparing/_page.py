@@ -107,7 +107,7 @@ def _test(report: Report, test: Any) -> Html:
     facts = f"{size}. {about.get('shares', '')}"
     if about.get("of", test) != test:
         facts = f"The same {size}" + (", weighted." if about["is_debiased"] else ".")
-    parts = [tag("h3", report.title(test)), tag("p", facts)]
+    parts: list[Any] = [tag("h3", report.title(test)), tag("p", facts)]
     parts += [warning(text) for of, text in report.warnings("test") if of == test]
     for metric in report.metrics:
         rows = report.of(test, metric)

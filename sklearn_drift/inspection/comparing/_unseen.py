@@ -111,7 +111,8 @@ def _other_labels(scores: Scores, rows: np.ndarray) -> np.ndarray:
     rarest, commonest = present[np.argsort(counts, kind="stable")[[0, -1]]]
     if rarest == commonest:
         rarest = next((each for each in scores.run.classes if each != commonest), commonest)
-    return np.where(y == rarest, commonest, rarest).astype(np.result_type(y, scores.run.classes))
+    pair = np.array([rarest, commonest], np.result_type(y, scores.run.classes))
+    return pair[1 * (y == rarest)]
 
 
 def _errors(scores: Scores, rows: np.ndarray) -> np.ndarray:
