@@ -20,8 +20,7 @@ def remembered(memory: Any, model: Any, data: Any, compute: Callable[[], Any]) -
         return compute()
     memory, name = check_memory(memory), identity(model)
     if name is None:
-        message = f"memory is not used for {type(model).__name__}: {UNIDENTIFIED}."
-        warnings.warn(message, stacklevel=2)
+        warnings.warn(f"memory is not used for a model: {UNIDENTIFIED}.", stacklevel=2)
         return compute()
     key = name, data, __version__, sklearn.__version__
     with _PREPARING:  # joblib empties a folder that it finds another thread setting up

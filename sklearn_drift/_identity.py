@@ -18,6 +18,7 @@ import sys
 import sysconfig
 import time
 from collections.abc import Iterable
+from dataclasses import is_dataclass
 from pathlib import Path
 from textwrap import indent
 from types import FunctionType, ModuleType, SimpleNamespace
@@ -106,9 +107,16 @@ class _Describer(pickle.Pickler):
             name: member
             for name, member in vars(owner).items()
             if not re.match(r"_abc_|__annotate|set_\w+_request$", name)
-            and (inspect.isfunction(member) or not name.startswith("__"))
+            and (not name.startswith("__") or _is_written(member, owner))
         }
         return members, self.files and _files(members)
+
+
+def _is_written(member: Any, owner: Any) -> bool:
+    """Whether a special member is a function, and not one that a dataclass made from its fields."""
+    if not inspect.isfunction(member):
+        return False
+    return not (is_dataclass(owner) and inspect.unwrap(member).__code__.co_filename == "<string>")
 
 
 def _source(function: FunctionType) -> str:

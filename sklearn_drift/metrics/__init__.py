@@ -1,7 +1,6 @@
 """Reports for challenge sets, and scores that do not reward a shortcut."""
 
 from ._by_label import ByLabel as ByLabel
-from ._by_label import ByLabel as ByLabel
 from ._groups import read_slices as read_slices
 from ._groups import slice_report, worst_group_accuracy
 from ._hans import collapse_to_entailment, hans_report

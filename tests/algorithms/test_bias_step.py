@@ -7,6 +7,7 @@ import runpy
 import sys
 import threading
 import warnings
+from dataclasses import dataclass
 from types import ModuleType
 
 import numpy as np
@@ -293,6 +294,14 @@ class Cue(sd.BiasedFeatureExtractor):
             program = "import os\ndef f(_):\n return SHIFT[0]\n"
             program += f"g = (lambda X:\n X[:, [4]] > {expression})\ndef cut(X):\n return g(X)"
             check(sd.BiasModel(FunctionTransformer(cell(program, **given).cut)), X, y)
+
+    def test_after_a_dataclass_changes(self, check, cell):
+        program = (
+            "@dataclass\nclass Cut:\n at: int\n def __call__(self, X): return X[:, [self.at + {}]]"
+        )
+        for at, more in [(4, 0), (5, 0), (4, -2)]:
+            cut = cell(program.format(more), dataclass=dataclass).Cut(at)
+            check(sd.BiasModel(FunctionTransformer(cut)), *sites(n=200)[:2])
 
     def test_when_the_source_is_in_doubt(self, check, cell, tmp_path):
         X, y, _ = sites(n=200)

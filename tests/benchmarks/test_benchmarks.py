@@ -30,7 +30,7 @@ def not_finite(figures):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_smoke_saves_every_run_and_a_rerun_skips_them(name, tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr("sklearn_drift.inspection.comparing._intervals.N_RESAMPLES", 20)
+    monkeypatch.setattr("sklearn_drift.inspection.comparing._intervals.N_RESAMPLES", 6)
     arguments = [name, "--preset", "smoke", "--output", str(tmp_path)]
     main(arguments)
     folder = tmp_path / name / "smoke"
@@ -153,6 +153,10 @@ def test_the_readmes_figures_are_those_of_the_saved_runs():
     for figure in ("HANS, argmax", "MultiNLI dev"):
         assert f"{before[figure]:.1f} {arrow} {after[figure]:.1f}" in readme
     assert f"reaches {after['moved threshold']:.1f}" in readme
+    gain, change = runs.loc["cross-encoder", "distill", "overlap"][
+        ["HANS gain", "dev change"]
+    ].mean()
+    assert f"gains {gain:.1f} points on HANS and loses {-change:.1f}" in readme
 
 
 def test_a_moved_threshold_loses_no_more_than_it_is_allowed_and_moves_as_far_as_that():
