@@ -71,7 +71,8 @@ def broken(released, current):
         (old_order, old), (new_order, new) = parameters(line), parameters(now)
         newly_required = [name for name in new.keys() - old.keys() if new[name] == "required"]
         in_order = new_order[: len(old_order)] == old_order
-        return in_order and old.items() <= new.items() and not newly_required
+        same = all(name in new and old[name] in ("required", new[name]) for name in old)
+        return in_order and same and not newly_required
 
     return [line for line in released if not kept(line)]
 
@@ -87,6 +88,7 @@ def test_every_released_call_still_works(released):
     ("now", "breaks"),
     [
         ("f(a, b=1, d=0, *, c=2, e=0, **more)", False),
+        ("f(a=None, b=1, *, c=2, **more)", False),
         ("g(a, b=1, *, c=2, **more)", True),
         ("f(a, b=1, **more)", True),
         ("f(a, b=1, *, c=2)", True),

@@ -103,7 +103,9 @@ def test_a_frozen_models_labels_are_matched_by_name_or_else_by_position():
 
 
 @pytest.mark.filterwarnings("ignore::sklearn_drift.exceptions.BiasModelWarning")
-@pytest.mark.parametrize("main", [LOGISTIC, XGBClassifier(**BOOSTER)], ids=["logistic", "xgboost"])
+@pytest.mark.parametrize(
+    "main", [sd.OffsetLogisticRegression(), XGBClassifier(**BOOSTER)], ids=["logistic", "xgboost"]
+)
 @pytest.mark.filterwarnings("ignore:X_val is not used")
 def test_28_labels_may_be_rare_absent_or_constant(main):
     rng = np.random.default_rng(0)
