@@ -159,6 +159,9 @@ def check_classes(y: np.ndarray) -> np.ndarray:
 
 def encode_labels(y: np.ndarray, classes: np.ndarray, name: str = "y") -> np.ndarray:
     """Return the position in ``classes`` of each label."""
+    is_coded = y.dtype.kind == classes.dtype.kind == "i" and (classes == range(len(classes))).all()
+    if is_coded and len(y) and y.min() >= 0 and y.max() < len(classes):
+        return y.astype(np.int64)  # solvers ask in each iteration
     positions = {label: position for position, label in enumerate(classes.tolist())}
     try:
         return np.array([positions[label] for label in y.tolist()], dtype=np.int64)

@@ -64,20 +64,22 @@ def test_a_pickle_names_only_public_paths_and_holds_no_torch_object(fitted):
         assert f":{name}".encode() in content
 
 
-@pytest.mark.parametrize("library", [pickle, joblib], ids=["pickle", "joblib"])
-def test_every_model_loads_with_no_network_and_no_cache(fitted, library, tmp_path):
-    with (tmp_path / "models").open("wb") as file:
-        library.dump((fitted, DATA), file)
-    program = f"""
-import json, {library.__name__} as library
-models, data = library.load(open("models", "rb"))
-outputs = [getattr(m, "predict_proba", m.predict)(data[kind][0]) for kind, m in models.values()]
+def test_every_model_loads_with_no_network_and_no_cache(fitted, tmp_path):
+    for library in (pickle, joblib):
+        with (tmp_path / library.__name__).open("wb") as file:
+            library.dump((fitted, DATA), file)
+    program = """
+import json, joblib, pickle
+outputs = []
+for library in (pickle, joblib):
+    models, data = library.load(open(library.__name__, "rb"))
+    outputs += [getattr(m, "predict_proba", m.predict)(data[k][0]) for k, m in models.values()]
 print(json.dumps([each.tolist() for each in outputs]))
 """
     empty = str(tmp_path / "empty")
     offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": empty, "HF_HUB_CACHE": empty}
     printed = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, env=offline)
-    for found, (kind, model) in zip(json.loads(printed), fitted.values(), strict=True):
+    for found, (kind, model) in zip(json.loads(printed), [*fitted.values()] * 2, strict=True):
         assert_allclose(found, outputs_of(model, DATA[kind][0]), atol=1e-6)
 
 

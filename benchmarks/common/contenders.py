@@ -21,7 +21,12 @@ def plan_checkpoints(study: Study) -> list[Cell]:
         cells += grid(main=main, method="as-is", bias="none", seed=0)
         cells += grid(main=main, method="subtract", bias=biases(study), seed=0)
         if main == "cross-encoder":
-            cells += grid(main=main, method=list(REPAIRS), bias="overlap", seed=0)
+            cells += grid(
+                main=main,
+                method=study.choose(["drift", "drawn"], list(REPAIRS)),
+                bias="overlap",
+                seed=0,
+            )
             more = study.choose([], [1, 2])
             cells += grid(main=main, method=["drawn", "distill"], bias="overlap", seed=more)
     return cells

@@ -22,7 +22,7 @@ _CPU_ROWS = {"cross-encoder": 600, "bart": 200}
 def plan(study: Study) -> list[Cell]:
     methods = study.choose(["drift"], ["drift"], ["drift", "rm"])
     cells = plan_checkpoints(study) + plan_trained_here(study, methods)
-    left_to_hans = study.choose(("reweight", "drawn", "drawn-hard", "distill"), ())
+    left_to_hans = study.choose(("drawn",), ())
     if study.preset == "cpu":
         cells = [cell for cell in cells if cell["method"] != "distill" or cell["seed"] == 0]
     return [cell for cell in cells if cell["method"] not in left_to_hans]

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -116,8 +116,8 @@ class Discrete(Target):
         return self.floor(self.inverse(self.link(proba) - self.link(prior)))
 
     def parts(self, y: np.ndarray, proba: np.ndarray) -> Iterator[tuple[Any, Any, np.ndarray]]:
-        """The target, ``y`` and probabilities of each softmax that the whole consists of."""
-        yield self, y, proba
+        """The target, encoded ``y`` and probabilities of each softmax within the whole."""
+        yield replace(self, classes=np.arange(len(self.classes))), self.encode(y), proba
 
     def from_parts(self, values: list[Any]) -> np.ndarray:
         """Join what was found for each part, with a last axis for the part's own columns."""

@@ -183,7 +183,7 @@ def test_a_group_of_short_texts_keeps_its_weight(bert):
     assert clf.fit(X, y, attribute=short).group_weights_[True].sum() == pytest.approx(0.5, abs=0.05)
 
 
-def test_the_epoch_with_the_best_worst_group_is_kept(routing, bert, pairs, tmp_path):
+def test_the_epoch_with_the_best_worst_group_is_kept(bert, pairs, tmp_path):
     rng = np.random.default_rng(0)
     y = rng.integers(2, size=300)
     cue, signal = y ^ (rng.random(300) < 0.3), y ^ (rng.random(300) < 0.2)

@@ -37,8 +37,12 @@ def test_the_line_from_the_readme_trains_bert_base(pairs):
     assert clf.main_.lr_ == 2e-5
     assert len(clf.main_.history_) == 3
     assert clf.main_.history_[-1, "train_loss"] < clf.main_.history_[0, "train_loss"]
-    by_hand = BertNLI(random_state=0).fit(X, y, offset=BiasOffsets().fit_transform(X, y))
-    assert_allclose(clf.predict_proba(X[:2]), by_hand.predict_proba(X[:2]), atol=1e-5)
+
+
+def test_drift_is_the_main_model_on_the_bias_steps_offsets(bert, pairs):
+    clf = ResidualFitClassifier(main=bert).fit(*pairs)
+    by_hand = bert.fit(*pairs, offset=BiasOffsets().fit_transform(*pairs))
+    assert_allclose(clf.predict_proba(pairs[0]), by_hand.predict_proba(pairs[0]), atol=1e-5)
 
 
 def test_drift_keeps_a_pretrained_bert_off_the_shortcut():
