@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
+import joblib
 import sklearn
 from sklearn.utils.validation import check_memory
 
@@ -22,12 +23,13 @@ def remembered(memory: Any, model: Any, data: Any, compute: Callable[[], Any]) -
     if name is None:
         warnings.warn(f"memory is not used for a model: {UNIDENTIFIED}.", stacklevel=2)
         return compute()
-    key = name, data, __version__, sklearn.__version__
+    # Given the data itself, joblib would hash it twice, and write its repr into the folder.
+    key = joblib.hash((name, data, __version__, sklearn.__version__), coerce_mmap=True)
     with _PREPARING:  # joblib empties a folder that it finds another thread setting up
         cached = memory.cache(_computed, ignore=["compute"])
         cached.check_call_in_cache(key, compute)
     return cached(key, compute)
 
 
-def _computed(key: Any, compute: Callable[[], Any]) -> Any:
+def _computed(key: str, compute: Callable[[], Any]) -> Any:
     return compute()
