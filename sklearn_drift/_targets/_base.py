@@ -50,6 +50,7 @@ class Discrete(Target):
     noun: ClassVar[str]  # what one column stands for
     description: ClassVar[str]  # for the error of an estimator that cannot take this kind
     taken_by: ClassVar[str]
+    inverse_in_scipy: ClassVar[str]  # the call that does ``inverse``, for a user who has logits
 
     @abstractmethod
     def check_trainable(self, y: np.ndarray) -> None:
@@ -74,6 +75,10 @@ class Discrete(Target):
     @abstractmethod
     def inverse(self, raw: np.ndarray) -> np.ndarray:
         """Raw scores to probabilities."""
+
+    @abstractmethod
+    def centre(self, raw: np.ndarray) -> np.ndarray:
+        """Finite raw scores, less any part that does not change the probabilities."""
 
     @abstractmethod
     def decide(self, proba: np.ndarray) -> np.ndarray:

@@ -16,6 +16,7 @@ class Classes(Discrete):
     noun = "class"
     description = "one class a row"
     taken_by = "a classifier such as OffsetLogisticRegression or BertNLI"
+    inverse_in_scipy = "softmax(X, axis=1)"
 
     @classmethod
     def read(cls, X: Any, y: Any, name: str = "y", of: str = "X") -> tuple[Self, np.ndarray]:
@@ -44,6 +45,9 @@ class Classes(Discrete):
 
     def inverse(self, raw: np.ndarray) -> np.ndarray:
         return softmax(raw, axis=1)
+
+    def centre(self, raw: np.ndarray) -> np.ndarray:
+        return raw - raw.mean(axis=1, keepdims=True)
 
     def divide(self, proba: np.ndarray, prior: np.ndarray) -> np.ndarray:
         return self.floor(proba / prior)

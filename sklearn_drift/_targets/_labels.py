@@ -25,6 +25,7 @@ class Labels(Discrete):
         "ResidualFitClassifier or SubtractBiasClassifier, around OffsetLogisticRegression, "
         "XGBClassifier or BertNLI; or fit one label at a time"
     )
+    inverse_in_scipy = "expit(X)"
 
     @classmethod
     def read(cls, X: Any, y: Any, name: str = "y", of: str = "X") -> tuple[Self, np.ndarray]:
@@ -71,6 +72,9 @@ class Labels(Discrete):
 
     def inverse(self, raw: np.ndarray) -> np.ndarray:
         return expit(raw)
+
+    def centre(self, raw: np.ndarray) -> np.ndarray:
+        return raw
 
     def decide(self, proba: np.ndarray) -> np.ndarray:
         return (proba > 0.5).astype(np.int64)

@@ -94,6 +94,9 @@ class Options(Classes):
     def offsets(self, proba: np.ndarray) -> np.ndarray:
         return np.where(proba > 0, self.link(proba), 0)
 
+    def centre(self, raw: np.ndarray) -> np.ndarray:
+        return (raw - raw.mean(axis=1, keepdims=True, where=self.mask)) * self.mask
+
     def decide(self, proba: np.ndarray) -> np.ndarray:
         return proba.argmax(axis=1) if len(proba) else np.zeros(0, np.int64)
 

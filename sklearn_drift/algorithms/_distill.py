@@ -8,12 +8,11 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from .._rows import Rows
-from .._targets import Discrete, Labels
+from .._targets import Discrete
 from .._validation import check_count, draw_seed, own_generator, take_rows
 
-_UNIFORM_SHARE = (
-    0.25  # of the chance of being drawn; these rows keep the rest of the model as it is
-)
+# Of the chance of being drawn. These rows keep the rest of the model as it is.
+_UNIFORM_SHARE = 0.25
 _MOST_HELD_OUT, _FEWEST_ROWS, _ROWS_AT_ONCE = 400, 10, 256
 _LEAST_LEARNED = 0.5
 # Decisions that are near ties differ even when nearly all is learned.
@@ -72,12 +71,8 @@ def _raw_scores(model: Any, target: Discrete, X: Any, title: str) -> np.ndarray:
     return raw
 
 
-def _squares(target: Any, differences: np.ndarray) -> np.ndarray:
-    """Each row's sum of squares. A softmax ignores the row's mean, so that is taken out first."""
-    differences = np.ma.masked_array(differences, ~getattr(target, "mask", np.True_))
-    if not isinstance(target, Labels):
-        differences = differences - differences.mean(axis=1, keepdims=True)
-    return np.asarray((differences**2).sum(axis=1))
+def _squares(target: Discrete, differences: np.ndarray) -> np.ndarray:
+    return (target.centre(differences) ** 2).sum(axis=1)
 
 
 def _fidelity(held_out: Rows, before: np.ndarray, after: np.ndarray) -> dict[str, Any]:

@@ -41,8 +41,8 @@ def read_probabilities(X: Any, target: Discrete) -> np.ndarray:
         return target.check_proba(X, "X")
     except ValueError as error:
         if (values < 0).any() or (values > 1).any():
-            squash = "expit(X)" if target.name == "labels" else "softmax(X, axis=1)"
-            raise ValueError(f"{error} For logits, pass scipy.special.{squash}.") from None
+            remedy = f"For logits, pass scipy.special.{target.inverse_in_scipy}."
+            raise ValueError(f"{error} {remedy}") from None
         if "sum to 1" in str(error):
             raise ValueError(f"{error} Pass all classes, or divide each row by its sum.") from None
         raise

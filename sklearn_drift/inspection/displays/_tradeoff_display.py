@@ -90,7 +90,7 @@ class TradeoffDisplay(PublicPickleMixin):
         Parameters
         ----------
         estimator : ResidualFitClassifier or SubtractBiasClassifier
-            Fitted; or a fitted search over one, or a Pipeline that ends in one. For the latter,
+            Fitted; or a fitted search over one, or a Pipeline that ends in one. In a subtraction,
             ``bias_weight`` is the share of ``strength`` that is given up.
         X, y
             Held-out rows that hold the shortcut, and their labels. Accuracy without the shortcut
