@@ -10,6 +10,7 @@ TINY_BERT = "google/bert_uncased_L-2_H-128_A-2"
 WORDS = ["the", "is", ".", "not", "actually", "clearly", "indeed", "hot", "big", "old"]
 WORDS += ["house", "room", "car", "box", "table", "kitchen", "train", "office"]
 VECTORS = dict(zip(WORDS, np.random.RandomState(0).randn(len(WORDS), 8).tolist(), strict=True))
+UNPADDED = ["bert", "camembert", "distilbert", "electra", "roberta", "xlm-roberta"]
 SPECIALS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
 
 

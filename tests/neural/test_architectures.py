@@ -12,9 +12,8 @@ from transformers import AutoModelForSequenceClassification
 from sklearn_drift.neural.training import _hardware
 from sklearn_drift.neural.transformer import _module
 from sklearn_drift.neural.transformer._anatomy import HALF_PRECISIONS, MASK_PADDING
-from tests.toys import stock_inputs, stock_proba, toy_neural, uneven, write_toy_model
+from tests.toys import UNPADDED, stock_inputs, stock_proba, toy_neural, uneven, write_toy_model
 
-UNPADDED = ["bert", "camembert", "distilbert", "electra", "roberta", "xlm-roberta"]
 # DeBERTa's module is written with torch.jit.script.
 pytestmark = pytest.mark.filterwarnings("ignore:`torch.jit.script` is")
 
@@ -82,7 +81,7 @@ def test_auto_precision_trains_and_a_row_does_not_depend_on_its_batch(
     calls, expected = [], stock_proba(tmp_path, X)
     bert.net_.module_.register_forward_hook(lambda *_: calls.append(1))
     assert_allclose(bert.predict_proba(X), expected, atol=2e-5)
-    assert (len(calls) == 1) == (model_type in MASK_PADDING)
+    assert (len(calls) <= 1) == (model_type in MASK_PADDING)
     for precision in HALF_PRECISIONS.get(model_type, ()):
         logits, _ = bert.net_.infer(bert.net_.get_dataset(X), precision)
         assert_allclose(logits.softmax(dim=1).detach(), expected, atol=0.03)

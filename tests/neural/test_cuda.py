@@ -71,6 +71,9 @@ def test_each_path_predicts_what_stock_does_on_the_cpu(model_type, bert, pairs, 
     if bert.precision_ == "bf16":
         rounded = bert.set_params(predict_precision="bf16").predict_proba(X)
         assert_allclose(rounded, stock_proba(tmp_path, X), atol=0.03)
+    with pytest.warns(UserWarning, match=f"predicts in {bert.precision_} instead"):
+        rounded = bert.set_params(predict_precision="int8").predict_proba(X)
+    assert_allclose(rounded, stock_proba(tmp_path, X), atol=0.03)
 
 
 def test_the_norm_takes_more_values_than_cudas_dot_does():

@@ -79,6 +79,8 @@ def fit_all(folder):
     check(moved.main_, on_cpu.main_)
     assert_allclose(moved.group_weights_, on_cpu.group_weights_, atol=1e-4)
     check(pickle.loads(pickle.dumps(moved)).main_, on_cpu.main_)
+    with pytest.warns(UserWarning, match="needs a CPU"):
+        check(moved.main_.set_params(predict_precision="int8"), on_cpu.main_)
 
     half = toy(model=write_toy_bert(f"{folder}/dropout"), device="pretend", precision="fp16")
     unbroken = clone(half).fit(X, y)

@@ -5,8 +5,8 @@ from ._dropout import add_dropped, dropout
 from ._estimator import NeuralClassifier, handing_over
 from ._fingerprint import fingerprint
 from ._fitting import predicting_net
-from ._hardware import choose_device, cpu_features, has_bf16
-from ._module import TextModule
+from ._hardware import automatic_precision, choose_device, cpu_features, has_bf16, has_int8
+from ._module import Prediction, TextModule
 from ._objectives import Distillation, LearnedMixin, ScheduledOffset, WorstGroup
 from ._option_rows import OptionRows
 from ._random import seeded

@@ -41,8 +41,8 @@ def choose_device(name: Any) -> torch.device:
 def check_precisions(training: Any, prediction: Any) -> None:
     if training not in (known := ["auto", "fp32", *HALF_TYPES]):
         raise ValueError(f"precision must be one of {known}, not {training!r}.")
-    if prediction not in ("fp32", "bf16"):
-        raise ValueError(f"predict_precision must be 'fp32' or 'bf16', not {prediction!r}.")
+    if prediction not in (known := ["fp32", "bf16", "int8"]):
+        raise ValueError(f"predict_precision must be one of {known}, not {prediction!r}.")
 
 
 def automatic_precision(device: torch.device, width: int, safe: tuple[str, ...]) -> str:
@@ -60,6 +60,12 @@ def has_bf16(device: torch.device) -> bool:
     # CPUs with AMX have this extension too.
     native = device.type == "cpu" and cpu_features().get("avx512_bf16", False)
     return native and mkldnn.is_available()
+
+
+def has_int8(device: torch.device) -> bool:
+    """Whether torch has a fast int8 product here. On other CPUs it runs a plain loop."""
+    native = device.type == "cpu" and cpu_features().get("avx512_vnni", False)
+    return bool(native and mkldnn.is_available() and mkldnn.enabled)
 
 
 def cpu_features() -> Mapping[str, Any]:

@@ -2,7 +2,8 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -10,7 +11,14 @@ from torch import nn
 
 from ..._text import as_texts
 from ...exceptions import TruncationWarning
-from ._batching import Examples
+from ._batching import Examples, ordered_batches
+
+
+class Prediction(NamedTuple):
+    """``batches`` computes the module's outputs as it is read, under autocast to ``autocast``."""
+
+    batches: Iterator[tuple[torch.Tensor, torch.Tensor]]
+    autocast: str
 
 
 class TextModule(nn.Module, ABC):
@@ -65,6 +73,13 @@ class TextModule(nn.Module, ABC):
                 TruncationWarning,
                 stacklevel=stacklevel,
             )
+
+    def prediction(
+        self, ordered: Examples, batch_size: int, precision: str, device: torch.device
+    ) -> Prediction:
+        """How to run rows that are in order of length."""
+        batches = ordered_batches(ordered, batch_size, self.masks_padding)
+        return Prediction((self(batch.input_batch(device)) for batch in batches), precision)
 
     def precompute(self, examples: Examples, batch_size: int, device: torch.device) -> Examples:
         """Do once, before training, whatever would come out the same in every epoch."""

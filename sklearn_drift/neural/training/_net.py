@@ -190,16 +190,19 @@ class OffsetNet(NeuralNetClassifier):
     ) -> np.ndarray:
         """Return each row's logits, or the layer before them. Rows run in order of length."""
         rows, examples = examples, examples.sequences()
-        width = self.module_.hidden_size if hidden else self.module_.last_layer().out_features
-        outputs, done = torch.empty(len(examples), width, device=self.device), 0
-        with chosen_kernels(self.device):
-            if self.module_.memory is not None:
-                examples = self.module_.precompute(examples, batch_size, self.device)
+        module, device = self.module_, self.device
+        outputs, done = torch.empty(0), 0
+        with chosen_kernels(device):
+            if module.memory is not None:
+                examples = module.precompute(examples, batch_size, device)
             ordered = examples.by_length()
-            with self._autocast(precision):  # around all batches, so that each weight is cast once
-                for batch in ordered_batches(ordered, batch_size, self.module_.masks_padding):
-                    outputs[done : done + len(batch)] = self.infer(batch, precision)[hidden]
-                    done += len(batch)
+            prediction = module.prediction(ordered, batch_size, precision, device)
+            with self._autocast(prediction.autocast):  # around all batches, to cast weights once
+                for found in (both[hidden] for both in prediction.batches):
+                    if done == 0:
+                        outputs = torch.empty(len(ordered), found.shape[1], device=device)
+                    outputs[done : done + len(found)] = found
+                    done += len(found)
         in_order = outputs.cpu()[torch.from_numpy(np.argsort(ordered.rows))]
         return (in_order if hidden else rows.by_row(in_order)).numpy()
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import torch
 import transformers
 from torch import nn
+from transformers.activations import GELUActivation
 
 # Each of these is tested. An unknown architecture is never padded in prediction, since padding
 # leaks into some, such as FNet and ConvBERT. Nor is it trained in half precision unasked.
@@ -33,6 +34,13 @@ class Layer(NamedTuple):
     narrow: Any
     output_dropout: nn.Dropout
     output_norm: nn.Module
+
+    @property
+    def has_gelu(self) -> bool:
+        return type(self.activation) is GELUActivation
+
+    def linear_modules(self) -> tuple[Any, ...]:
+        return self.query, self.key, self.value, self.attention_output, self.widen, self.narrow
 
 
 class Encoder(NamedTuple):

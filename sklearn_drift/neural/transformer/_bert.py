@@ -39,7 +39,8 @@ class BertNLI(TransformerClassifier):
         a new head and 1e-4 for a kept one. With ``lora`` it is ten times the rate for full
         fine-tuning, up to 2e-3.
     batch_size : int, default=32
-        Rows in a batch, over all processes together.
+        Rows in a batch, over all processes together. On the CPU, BERT and its kin predict about
+        2,000 tokens at a time instead.
     max_length : int, default=128
         Longer rows are cut to this many tokens, or to the model's own limit, with a warning.
     freeze_encoder : bool, default=False
@@ -75,9 +76,11 @@ class BertNLI(TransformerClassifier):
         "auto" is bf16 where the card has it, else fp16 with loss scaling. On the CPU it is bf16 if
         the CPU has that natively and the model is at least as wide as MiniLM, else fp32. It is
         always fp32 for an architecture that is not tested in half precision; see :ref:`precision`.
-    predict_precision : {"fp32", "bf16"}, default="fp32"
-        "bf16" is faster on hardware that has it, and slower on any other. A row's probabilities
-        then depend slightly on the rows beside it. It can be changed with no refit.
+    predict_precision : {"fp32", "bf16", "int8"}, default="fp32"
+        "int8" is the fastest on a CPU with AVX-512 VNNI, and changes a few close decisions. Where
+        it would gain nothing, the model warns once and uses its fastest precision. "bf16" is faster
+        than "fp32" on hardware that has it, and slower on any other. This can be changed with no
+        refit, and the weights stay in fp32; see :ref:`fast-prediction`.
     checkpoint_dir : str or path, default=None
         Where to save progress. The same fit, run again, goes on from there. Other fits can share
         the folder.

@@ -28,7 +28,8 @@ class BertChoice(TransformerClassifier):
         A Hub name or a folder. A trained head with one output, as a reward model or a
         cross-encoder has, is kept.
     batch_size : int, default=32
-        In training, rows in a batch, each with all of its options. In prediction, options.
+        In training, rows in a batch, each with all of its options. In prediction, see
+        :class:`BertNLI`, with an option for a row.
     max_length : int, default=128
         The tokens of a prompt and one option together. The longer of the two is cut first, so an
         option can always keep half. A warning counts the rows in which several options were cut

@@ -1,6 +1,7 @@
 """A transformers classifier and its tokenizer, as one module."""
 
 import copy
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
@@ -9,13 +10,15 @@ import numpy as np
 import torch
 from sklearn.utils.validation import check_memory
 
-from ..training import Examples, TextModule, Tokens, ordered_batches
+from ..training import Examples, Prediction, TextModule, Tokens, ordered_batches
 from ._anatomy import HALF_PRECISIONS, MASK_PADDING, as_encoder
 from ._export import write_drop_in
 from ._frozen import encoded_once, run_head
 from ._heads import output_layer
 from ._hub import load_classifier, load_config, load_tokenizer, quiet_transformers
 from ._lora import add_adapters
+from ._precisions import int8_or_fastest, products_of
+from ._prediction import plain_encoder, predict_unpadded
 from ._stock import run_stock
 from ._tokenize import tokenize
 from ._unpadded import run_unpadded, sparse_table
@@ -37,7 +40,7 @@ class TransformerModule(TextModule):
         leaks = getattr(config, "is_causal", None) or getattr(config, "summary_type", "") == "mean"
         self.masks_padding = config.model_type in MASK_PADDING and not leaks
         self.half_precisions = HALF_PRECISIONS.get(config.model_type, ())
-        self.product_width = getattr(text, "hidden_size", 0)
+        self.width = self.product_width = getattr(text, "hidden_size", 0)
         self.untrained_weights: set[str] = set()
         self._frozen = False
         self._merge_adapters: Any = None
@@ -66,6 +69,19 @@ class TransformerModule(TextModule):
             types = batch.get("token_type_ids")
             return run_unpadded(encoder, batch["input_ids"], types and types.ids)
         return run_stock(self.model, self._padded(batch))
+
+    def prediction(
+        self, ordered: Examples, batch_size: int, precision: str, device: torch.device
+    ) -> Prediction:
+        is_encoded = "end_states" in ordered.inputs  # so that only the head is left to run
+        encoder = None if is_encoded else plain_encoder(self.model)
+        if precision == "int8":
+            precision = int8_or_fastest(self, encoder, is_encoded, device)
+        if encoder is None:
+            return super().prediction(ordered, batch_size, precision, device)
+        encode = partial(tokenize, self.tokenizer, max_length=self.max_length)
+        products = products_of(encoder, precision, encode)
+        return Prediction(predict_unpadded(encoder, products, ordered), autocast="fp32")
 
     def last_layer(self) -> torch.nn.Linear:
         return output_layer(self.model)

@@ -21,7 +21,7 @@ def run_unpadded(
 ) -> tuple[Tensor, Tensor]:
     """Return the logits and the vector that they are computed from."""
     packing = Packing(tokens, encoder.n_heads)
-    hidden = packing.with_spares(_embed(encoder.embeddings, tokens, token_types))
+    hidden = packing.with_spares(embed(encoder.embeddings, tokens, token_types))
     if encoder.projection is not None:
         hidden = encoder.projection(hidden).to(hidden.dtype)
     blocked = torch.where(tokens.mask, 0.0, -torch.inf).to(hidden.dtype)[:, None, None]
@@ -38,10 +38,15 @@ def run_unpadded(
     with torch.autocast(hidden.device.type, enabled=False):
         first = hidden.index_select(0, packing.tokens[:, 0])
         context = _attend_from_first(last_layer, first, hidden, packing, blocked)
-        first = _feed_forward(last_layer, context, first)
-        for step in encoder.head:
-            first = _drop(step, first) if isinstance(step, nn.Dropout) else step(first)
-        return encoder.output(first), first
+        return run_from_first(encoder, context, first)
+
+
+def run_from_first(encoder: Encoder, context: Tensor, first: Tensor) -> tuple[Tensor, Tensor]:
+    """The rest of the last layer, and the head, from each row's first token and its context."""
+    first = _feed_forward(encoder.layers[-1], context, first)
+    for step in encoder.head:
+        first = _drop(step, first) if isinstance(step, nn.Dropout) else step(first)
+    return encoder.output(first), first
 
 
 def sparse_table(embeddings: Any) -> nn.Parameter | None:
@@ -51,7 +56,7 @@ def sparse_table(embeddings: Any) -> nn.Parameter | None:
     return table.weight if is_plain and table.weight.is_cpu else None
 
 
-def _embed(embeddings: Any, tokens: Tokens, token_types: Tensor | None) -> Tensor:
+def embed(embeddings: Any, tokens: Tokens, token_types: Tensor | None) -> Tensor:
     words = embeddings.word_embeddings
     if sparse_table(embeddings) is None:
         summed = words(tokens.ids)
