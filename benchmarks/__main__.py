@@ -26,6 +26,7 @@ NAMES = (
     "groups",
     "lora",
     "table",
+    "prediction",
     "speed",
     "precision",
     "overhead",

@@ -42,6 +42,13 @@ def load(study: Study, name: str) -> Data:
     return X[:n_rows], y[:n_rows]
 
 
+def load_pairs(study: Study, name: str, n_rows: int) -> tuple[list[tuple[str, str]], np.ndarray]:
+    """The first rows as tuples, and their labels as integers, which any peer can take."""
+    X, y = load(study, name)
+    pairs = list(zip(X["premise"][:n_rows], X["hypothesis"][:n_rows], strict=True))
+    return pairs, np.unique(y, return_inverse=True)[1][:n_rows]
+
+
 def load_table(study: Study, name: str) -> pd.DataFrame:
     """Return every column of a data set of single texts, or of a table."""
     if study.data is None and study.preset == "smoke":

@@ -18,7 +18,7 @@ from skorch.callbacks import GradientNormClipping, LRScheduler
 from skorch.hf import HuggingfacePretrainedTokenizer
 from transformers import Trainer, TrainingArguments
 
-from sklearn_drift import BertNLI
+from sklearn_drift import BertChoice, BertNLI
 
 from ..common.memory import peak_bytes
 
@@ -36,18 +36,30 @@ class Task:
     device: str
     precision: str  # or "auto", for this library's defaults in training and bf16 in prediction
     seed: int
-    X: Pairs
+    X: list[Any]  # pairs, or dicts of a prompt and two options
     y: np.ndarray  # of integers
+
+    @property
+    def has_choices(self) -> bool:
+        return isinstance(self.X[0], dict)
 
     def load(self) -> Any:
         transformers.set_seed(self.seed)
         auto = transformers.AutoModelForSequenceClassification
-        return auto.from_pretrained(self.model, num_labels=3)
+        return auto.from_pretrained(self.model, num_labels=1 if self.has_choices else 3)
+
+
+def encode(tokenizer: Any, X: list[Any]) -> list[dict[str, Any]]:
+    """The tokens of each pair, or of each option with its prompt, from one call."""
+    if isinstance(X[0], dict):
+        X = [(row["prompt"], option) for row in X for option in row["options"]]
+    encoded = tokenizer(*map(list, zip(*X, strict=True)), truncation=True, max_length=MAX_LENGTH)
+    return [dict(zip(encoded, row, strict=True)) for row in zip(*encoded.values(), strict=True)]
 
 
 def ours(task: Task) -> Fitted:
     settings: dict[str, Any] = {"batch_size": BATCH_SIZE, "max_length": MAX_LENGTH, "verbose": 0}
-    model = BertNLI(
+    model = (BertChoice if task.has_choices else BertNLI)(
         task.model, max_epochs=1, lr=task.lr, device=task.device, random_state=task.seed, **settings
     )
     model.set_params(precision=task.precision).fit(task.X, task.y)
@@ -58,12 +70,7 @@ def ours(task: Task) -> Fitted:
 
 def trainer(task: Task, grouped: bool = False) -> Fitted:
     tokenizer = transformers.AutoTokenizer.from_pretrained(task.model)
-
-    def encode(X: Pairs, **columns: list[int]) -> list[dict[str, Any]]:
-        texts = map(list, zip(*X, strict=True))
-        encoded = dict(tokenizer(*texts, truncation=True, max_length=MAX_LENGTH), **columns)
-        return [dict(zip(encoded, row, strict=True)) for row in zip(*encoded.values(), strict=True)]
-
+    pad = transformers.DataCollatorWithPadding(tokenizer)
     with TemporaryDirectory() as unused:
         arguments = TrainingArguments(
             unused,
@@ -83,36 +90,48 @@ def trainer(task: Task, grouped: bool = False) -> Fitted:
             report_to="none",
             disable_tqdm=True,
             seed=task.seed,
+            remove_unused_columns=False,
         )
-        collator = transformers.DataCollatorWithPadding(tokenizer)
-        rows = encode(task.X, labels=task.y.tolist())
-        peer = Trainer(task.load(), arguments, collator, rows)
+        rows, labels = encode(tokenizer, task.X), task.y.tolist()
+        if task.has_choices:
+            peer = _reward_trainer(task.load(), arguments, pad, rows, labels)
+        else:
+            rows = [row | {"labels": label} for row, label in zip(rows, labels, strict=True)]
+            peer = Trainer(task.load(), arguments, pad, rows)
         peer.remove_callback(transformers.PrinterCallback)
         peer.train()
+    peer.data_collator = pad
 
     def predict(X: Pairs) -> np.ndarray:
-        rows = encode(X)
+        rows = encode(tokenizer, X)
         order = np.arange(len(rows))
         if grouped:  # a full sort pads less than the Trainer's own grouping, and can be undone
             order = np.argsort([len(row["input_ids"]) for row in rows])
             peer.args.train_sampling_strategy = "random"
         logits: Any = peer.predict([rows[row] for row in order]).predictions  # type: ignore[arg-type]
-        return logits.argmax(axis=1)[np.argsort(order)]
+        return logits[np.argsort(order)].reshape(len(X), -1).argmax(axis=1)
 
     return predict, task.precision
 
 
-def cross_encoder(task: Task) -> Fitted:
-    """sentence-transformers' CrossEncoder, which sorts by length. It only predicts."""
-    from sentence_transformers import CrossEncoder
+def _reward_trainer(
+    model: Any, arguments: TrainingArguments, pad: Any, options: list[Any], labels: list[int]
+) -> Trainer:
+    """The Bradley-Terry loss, with both options of each row in one forward pass."""
 
-    peer = CrossEncoder(task.model, num_labels=3, max_length=MAX_LENGTH, device=task.device)
-    peer.to(DTYPES[task.precision])  # which spares it autocast's casts
+    def collate(rows: list[dict[str, Any]]) -> dict[str, Any]:
+        batch = pad([option for row in rows for option in row["options"]])
+        return {**batch, "labels": torch.tensor([row["label"] for row in rows])}
 
-    def predict(X: Pairs) -> np.ndarray:
-        return peer.predict(X, batch_size=BATCH_SIZE, show_progress_bar=False).argmax(axis=1)
+    def loss(outputs: Any, labels: torch.Tensor, num_items_in_batch: Any = None) -> torch.Tensor:
+        return torch.nn.functional.cross_entropy(outputs.logits.view(-1, 2), labels)
 
-    return predict, task.precision
+    # The Trainer groups by the length of "input_ids", and the longer option sets the padding.
+    rows = [
+        {"input_ids": max((o["input_ids"] for o in both), key=len), "options": both, "label": label}
+        for *both, label in zip(options[::2], options[1::2], labels, strict=True)
+    ]
+    return Trainer(model, arguments, collate, rows, compute_loss_func=loss)
 
 
 class _Logits(torch.nn.Module):
@@ -157,7 +176,6 @@ CONTENDERS: dict[str, Callable[[Task], Fitted]] = {
     "ours": ours,
     "trainer": trainer,
     "trainer-grouped": lambda task: trainer(task, grouped=True),
-    "cross-encoder": cross_encoder,
     "skorch": skorch,
 }
 
@@ -178,10 +196,9 @@ def measure(contender: str, task: Task, X_dev: Pairs, y_dev: np.ndarray) -> dict
     fitted = time.perf_counter()
     predicted = predict(X_dev)
     end = time.perf_counter()
-    figures = {"precision": precision, "predict": end - fitted}
-    if contender == "cross-encoder":
-        return figures
-    return figures | {
+    return {
+        "precision": precision,
+        "predict": end - fitted,
         "fit": fitted - start,
         "peak_mb": (torch.cuda.max_memory_allocated() if on_gpu else peak_bytes()) / 1e6,
         "accuracy": float(np.mean(predicted == y_dev)),

@@ -44,6 +44,8 @@ def test_smoke_saves_every_run_and_a_rerun_skips_them(name, tmp_path, capsys, mo
         assert record["versions"]["torch"]
         assert record["hardware"]["cores"]
     assert len(pd.read_csv(folder / "table.csv"))
+    if name == "prediction":  # the peer runs the same model, on the same rows in their order
+        assert record["figures"]["onnxruntime fp32: agreement"] == 1
     for table in folder.glob("*.csv"):
         assert not re.search(r"\b(nan|inf)\b", table.read_text()), table.name
 
@@ -65,11 +67,16 @@ def test_smoke_fails_on_a_figure_that_is_no_number(value, tmp_path, capsys, monk
         )
 
 
-@pytest.mark.parametrize("folder", sorted(RESULTS.glob("*/cpu")), ids=lambda path: path.parent.name)
+@pytest.mark.parametrize(
+    "folder",
+    [*sorted(RESULTS.glob("*/cpu")), RESULTS / "speed" / "cpu-bf16"],
+    ids=lambda path: f"{path.parent.name}-{path.name}",
+)
 def test_each_committed_table_follows_from_the_committed_runs(folder, tmp_path):
     copied = tmp_path / folder.relative_to(RESULTS)
     shutil.copytree(folder / "runs", copied / "runs")
-    main([folder.parent.name, "--output", str(tmp_path), "--report"])
+    bf16 = ["--bf16"] * folder.name.endswith("bf16")
+    main([folder.parent.name, "--output", str(tmp_path), "--report", *bf16])
     remade, committed = (
         {path.name: path.read_text() for path in each.glob("*.csv")} for each in (copied, folder)
     )
@@ -87,9 +94,11 @@ def test_runs_that_were_saved_in_format_1_still_make_their_tables(name, figure, 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_the_committed_runs_are_the_whole_cpu_grid(name):
-    folder = RESULTS / name / "cpu"
+    bf16 = name == "speed"  # its runs without bf16 are from another CPU, and leave out choices
+    folder = RESULTS / name / ("cpu-bf16" if bf16 else "cpu")
+    study = Study("cpu", None, folder, bf16=bf16)
     saved = [json.loads(path.read_text())["cell"] for path in folder.glob("runs/*.json")]
-    plan = import_module(f"benchmarks.experiments.{name}").plan(Study("cpu", None, folder))
+    plan = import_module(f"benchmarks.experiments.{name}").plan(study)
     assert sorted(map(str, saved)) == sorted(map(str, plan))
 
 
@@ -190,17 +199,31 @@ def test_false_positives_are_compared_at_an_equal_overall_rate():
 
 def test_the_readmes_speeds_are_those_of_the_saved_runs():
     readme = " ".join((RESULTS.parents[1] / "README.md").read_text(encoding="utf-8").split())
-    peer = pd.read_csv(RESULTS / "speed/cpu/table.csv").query("contender == 'trainer-grouped'")
-    for verb, ratios in {"train": peer["fit / ours"], "predict": peer["predict / ours"]}.items():
-        assert f"{verb} {ratios.min():.1f} to {ratios.max():.1f} times as fast" in readme
+    fits = pd.read_csv(RESULTS / "speed/cpu-bf16/table.csv", index_col="model")
+    ratios = fits.query("contender == 'trainer-grouped-bf16'")["fit / ours"]
+    assert f"a reward model {ratios.pop('minilm-choices'):.1f} times" in readme
+    assert f"train {ratios.min():.1f} to {ratios.max():.1f} times as fast" in readme
+    rows = pd.read_csv(RESULTS / "prediction/cpu/table.csv", index_col=["contender", "precision"])
+    rows = rows.sort_index()
+    for precision, words in {"fp32": "as ONNX Runtime in fp32", "int8": "in int8"}.items():
+        medians = rows.loc["onnxruntime", precision]["ours / it"].str.split().str[0]
+        assert f"{medians.min()} to {medians.max()} times as fast {words}" in readme
+    assert f"at least {rows.loc['ours', 'int8']['as in fp32'].min()}%" in readme
 
 
-def test_speed_runs_that_recorded_no_precision_still_make_their_table(tmp_path):
+def test_speed_runs_with_no_precision_or_no_fit_still_make_their_tables(tmp_path):
     runs = shutil.copytree(RESULTS / "speed/cpu/runs", tmp_path / "speed/cpu/runs")
     for path in runs.iterdir():
         record = json.loads(path.read_text())
         del record["figures"]["precision"]
         path.write_text(json.dumps(record))
+    record["cell"]["contender"] = "cross-encoder"
+    record["figures"] = {"predict": 7.5, "predict_share": 0.4}
+    rates = [json.loads(path.read_text())["figures"]["machine_gflops"] for path in runs.iterdir()]
+    record["figures"]["machine_gflops"] = np.median(rates)
+    (runs / "only-predicts.json").write_text(json.dumps(record))
     main(["speed", "--output", str(tmp_path), "--report"])
     expected = pd.read_csv(RESULTS / "speed/cpu/table.csv").drop(columns="precision")
     pd.testing.assert_frame_equal(pd.read_csv(runs.parent / "table.csv"), expected)
+    in_full = pd.read_csv(runs.parent / "table_in_full.csv", index_col="contender")
+    assert in_full.loc["cross-encoder", "predict (s)"] == 7.5
