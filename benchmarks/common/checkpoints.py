@@ -3,6 +3,7 @@
 import json
 import time
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -41,13 +42,13 @@ def repaired(
     study: Study, main: str, method: str, bias: str, seed: int, **recipe: Any
 ) -> tuple[Any, Any]:
     """Return the export of a short training, run by stock transformers, and the settings."""
-    name = "-".join(map(str, [main, method, bias, seed, *recipe.values()]))
+    name = "-".join(map(str, [main, method, bias, seed, *chain(*recipe.items())]))
     export = _folder(study, "exports", name)
     record = export / "settings.json"
     if not record.exists():
-        start = time.process_time()
+        start = time.perf_counter()
         model, settings = _repair(study, main, method, bias, seed, recipe)
-        settings["CPU seconds"] = round(time.process_time() - start)
+        settings["seconds"] = round(time.perf_counter() - start)
         model.save_pretrained(export, drop_in=True)
         record.write_text(json.dumps(settings, default=str))
     stock = Remembered(_Stock(export, study.device), _folder(study, "outputs", name))

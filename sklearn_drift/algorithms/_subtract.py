@@ -187,8 +187,8 @@ class SubtractBiasClassifier(DebiasingClassifier):
     def distill(self, X: Any, *, X_bias: Any = None, n_samples: int = 2400, **params: Any) -> Any:
         """Train a copy of the main model to give the subtracted logits by itself.
 
-        The loss is the squared error of the logits, with no dropout and frozen embeddings. Neither
-        this estimator nor its main model is changed.
+        The loss is the squared error of the logits, with no dropout. Only the head and the upper
+        half of the layers train. Neither this estimator nor its main model is changed.
 
         Parameters
         ----------
@@ -201,7 +201,7 @@ class SubtractBiasClassifier(DebiasingClassifier):
             The most rows to train on. Up to 400 others are held out.
         **params : dict
             Settings of the copy, such as ``lr``, ``checkpoint_dir`` and ``verbose``. By default it
-            trains for one epoch at batch 16, with ``lr="auto"`` and ``random_state=0``.
+            trains for two epochs at batch 8, with ``lr="auto"`` and ``random_state=0``.
 
         Returns
         -------

@@ -165,7 +165,8 @@ def test_the_readmes_figures_are_those_of_the_saved_runs():
     gain, change = runs.loc["cross-encoder", "distill", "overlap"][
         ["HANS gain", "dev change"]
     ].mean()
-    assert f"gains {gain:.1f} points on HANS and loses {-change:.1f}" in readme
+    assert f"gains {gain:.1f} points on HANS and loses under 0.1 on MultiNLI" in readme
+    assert -change < 0.1
 
 
 def test_a_moved_threshold_loses_no_more_than_it_is_allowed_and_moves_as_far_as_that():

@@ -5,6 +5,7 @@ import gc
 import json
 import os
 import pickle
+import re
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
@@ -241,10 +242,6 @@ def test_a_distilled_export_gives_the_subtracted_probabilities(
     assert "120 held-out rows" in capsys.readouterr().out
     assert student.distillation_["learned"] > 0.9
     assert student.distillation_["agreement"] > student.distillation_["agreement_before"] + 0.2
-    embeddings = (
-        m.net_.module_.model.get_input_embeddings().weight for m in (student, subtracted.main_)
-    )
-    assert torch.equal(*embeddings)
 
     pickle.loads(pickle.dumps(student)).save_pretrained(tmp_path, drop_in=True)
     found, wanted = (
@@ -260,6 +257,29 @@ def test_a_distilled_export_gives_the_subtracted_probabilities(
     with ThreadPoolExecutor(2) as pool:  # a clone is the distilled model, and not its source
         for proba in pool.map(clone(student).fit(TEXTS, LABELS).predict_proba, [TEXTS] * 2):
             assert_allclose(proba, found, atol=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore:.*does not follow closely")
+@pytest.mark.parametrize("lora", [None, 2])
+@pytest.mark.parametrize("architecture", ["bert", "llama"])
+def test_distilling_trains_only_the_upper_half_of_the_layers(architecture, lora):
+    sizes = {"hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 2}
+    config = transformers.AutoConfig.for_model(
+        architecture,
+        vocab_size=len(SPECIALS + WORDS),
+        num_hidden_layers=4,
+        id2label=dict(enumerate(NAMES)),
+        **sizes,
+    )
+    model = transformers.AutoModelForSequenceClassification.from_config(config)
+    theirs = sd.BertNLI.from_pretrained(model, toy_tokenizer())
+    clf = sd.SubtractBiasClassifier(CUES, theirs).fit(TEXTS[:60], LABELS[:60])
+    student = clf.distill(TEXTS[:20], lora=lora, lr=0.01, verbose=0)
+
+    before, after = model.state_dict(), student.net_.module_.model.state_dict()
+    changed = " ".join(name for name in before if not torch.equal(after[name], before[name]))
+    assert set(re.findall(r"\.(\d)\.", changed)) == {"2", "3"}
+    assert "embed" not in changed
 
 
 @pytest.mark.parametrize("kind", ["labels", "options"])
@@ -295,7 +315,7 @@ def test_a_shortcut_that_is_not_in_the_texts_cannot_be_distilled(source):
 
 def test_distilling_resumes(subtracted, tmp_path):
     settings = {
-        "n_samples": 96,
+        "n_samples": 24,
         "lr": 0.01,
         "checkpoint_every": 2,
         "callbacks": [Steps()],

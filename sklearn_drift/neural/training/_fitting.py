@@ -58,7 +58,7 @@ def fit_net(
         objective.on_model_built(module.hidden_size)
     objective.on_kind_known(model._kind)
     if objective.imitates:
-        module.freeze_embeddings()
+        module.freeze_lower_half()
     bias = module.last_layer().bias  # a decoder's head has none
     if isinstance(parts[0].target, Labels) and module.has_new_head and bias is not None:
         bias.detach().copy_(torch.from_numpy(starting_log_odds(parts[0])))

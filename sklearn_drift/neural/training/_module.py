@@ -59,8 +59,8 @@ class TextModule(nn.Module, ABC):
         """The embeddings of the input ``input_ids``, if their gradient is sparse."""
         return None
 
-    def freeze_embeddings(self) -> None:
-        """Keep the input embeddings as they are."""
+    def freeze_lower_half(self) -> None:
+        """Keep the input embeddings and the lower half of the layers as they are."""
 
     def on_trained(self) -> None:
         """Undo what only training needs, as by merging adapters."""

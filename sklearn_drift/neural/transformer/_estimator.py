@@ -40,7 +40,7 @@ _NEW_HEAD_LR, _KEPT_HEAD_LR = 1e-3, 1e-4
 _HIGHEST_LORA_LR = 2e-3
 _NO_LIMIT = 2**31
 _DISTILLATION = {
-    **{"max_epochs": 1, "batch_size": 16, "lr": "auto", "random_state": 0},
+    **{"max_epochs": 2, "batch_size": 8, "lr": "auto", "random_state": 0},
     **{"freeze_encoder": False, "gradient_accumulation_steps": 1},
     **dict.fromkeys(["lora", "memory", "loss", "callbacks", "checkpoint_dir"]),
 }

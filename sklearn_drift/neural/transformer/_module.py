@@ -95,9 +95,13 @@ class TransformerModule(TextModule):
         self.memory = None if memory is None else check_memory(memory)
         self.model.base_model.requires_grad_(False)
 
-    def freeze_embeddings(self) -> None:
+    def freeze_lower_half(self) -> None:
         encoder = self.model.base_model
         getattr(encoder, "embeddings", encoder.get_input_embeddings()).requires_grad_(False)
+        depth = getattr(self.model.config.get_text_config(), "num_hidden_layers", 0)
+        for layers in encoder.modules():
+            if isinstance(layers, torch.nn.ModuleList) and len(layers) == depth:
+                layers[: depth // 2].requires_grad_(False)
 
     def add_adapters(self, lora: Any) -> None:
         pretrained = set(self.pretrained_weights())
