@@ -97,8 +97,8 @@ def percent_table(runs: pd.DataFrame) -> pd.DataFrame:
     def spread(values: pd.Series) -> str:
         values = 100 * values.dropna()
         if len(values) < 2:
-            return "".join(f"{value:.1f}" for value in values)
-        return f"{values.mean():.1f} ± {values.std():.1f}"
+            return "".join(f"{value:z.1f}" for value in values)
+        return f"{values.mean():z.1f} ± {values.std():.1f}"
 
     return over_seeds(runs).agg(spread).assign(seeds=over_seeds(runs).size())
 
