@@ -64,6 +64,8 @@ def run(study: Study, design: str) -> dict[str, Any]:
         found, population = {}, study.choose(5000, 200_000)
         for target, pair, names in study.choose([("balanced", "alike", ["f1", "roc_auc"])], _CASES):
             count = n_samples // 4 if names == ["callable"] else n_samples  # the bootstrap is slow
+            if target == "number":  # skewed errors are the hardest case, so measure them closely
+                count *= 10
             rows = simulate(design, target, pair, names, count, population)
             found |= {(name, target, pair): row for name, row in rows.items()}
     for key, row in found.items():
