@@ -29,9 +29,10 @@ def group_rows(attribute: Any, y: np.ndarray) -> tuple[np.ndarray, pd.MultiIndex
 def number_groups(attribute: Any, y: np.ndarray, name: str, of: str) -> tuple[np.ndarray, Any]:
     """An attribute of several columns gives the groups' index a level for each."""
     columns: dict[Any, Any] = {"attribute": attribute}
-    if np.asarray(attribute, dtype=object).shape[1:] > (1,):
-        values = np.asarray(attribute, dtype=object).T
-        columns = dict(zip(column_names(attribute) or range(len(values)), values, strict=True))
+    values = np.asarray(attribute, dtype=object)
+    if values.shape[1:] > (1,):
+        names = column_names(attribute) or range(values.shape[1])
+        columns = dict(zip(names, values.T, strict=True))
     levels = [check_groups(column, len(y), name, of) for column in columns.values()]
     numbers, groups = pd.MultiIndex.from_arrays([*levels, y]).factorize(sort=True)
     return numbers, groups.set_names([*columns, "label"])
