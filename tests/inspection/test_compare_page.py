@@ -1,6 +1,7 @@
 """What a comparison's page and plot say."""
 
 import pickle
+import threading
 import warnings
 from html.parser import HTMLParser
 
@@ -129,6 +130,35 @@ def test_a_fits_warning_reaches_the_page_through_filters_threads_and_the_cache(t
     for found in (quiet, remembered):
         before, _, after = text_of(found).partition("The models")[2].partition("hasty")
         assert ("failed to converge" in before, after.count("failed to converge")) == (False, 1)
+
+
+@pytest.mark.parametrize("action", ["ignore", "always"])
+def test_a_warning_is_kept_when_another_threads_job_starts_during_the_fit(action, text_of):
+    has_begun, is_overtaken = threading.Event(), threading.Event()
+
+    class Slow(LogisticRegression):
+        def fit(self, X, y):
+            has_begun.set()
+            assert is_overtaken.wait(60)
+            warnings.warn("Said late.", stacklevel=1)
+            return super().fit(X, y)
+
+    class Second(LogisticRegression):
+        def fit(self, X, y):
+            assert has_begun.wait(60)
+            return super().fit(X, y)
+
+    class Third(LogisticRegression):
+        def fit(self, X, y):
+            is_overtaken.set()
+            return super().fit(X, y)
+
+    models = {"slow": Slow(), "second": Second(), "third": Third()}
+    recording = warnings.catch_warnings(record=True, action=action)
+    with recording as shown, joblib.parallel_config("threading"):
+        found = compare(models, n_jobs=2, seeds=[0])
+    assert text_of(found).count("Said late.") == 1
+    assert [str(each.message) for each in shown] == ["Said late."] * (action == "always")
 
 
 def test_a_pickle_names_no_private_class_and_one_with_no_details_still_shows(text_of):

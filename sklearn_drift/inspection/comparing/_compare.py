@@ -87,7 +87,7 @@ def compare_models(
         A folder that keeps each fitted model and its predictions. A stopped comparison then goes
         on, and one with more models, seeds or tests, or another scorer, repeats no fit.
     n_jobs : int, optional
-        How many models are fitted at once.
+        How many models are fitted at once. With more than one, their warnings come at the end.
     verbose : int, default=1
         0 hides the progress bars.
 

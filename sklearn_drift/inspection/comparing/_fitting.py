@@ -2,12 +2,13 @@
 
 import copy
 import functools
-import warnings
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from joblib import effective_n_jobs
 from sklearn.pipeline import Pipeline
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
@@ -20,7 +21,7 @@ from ..._validation import column_names, in_order
 from ...metrics import with_x_bias
 from ._replay import labels_of, output_of, sorted_labels
 from ._test_sets import TestSet
-from ._warnings import Caught, caught, one_of_each, show
+from ._warnings import Caught, caught, one_of_each, postponed, show
 
 
 @dataclass(frozen=True)
@@ -85,8 +86,8 @@ def fit_all(
     total = sum(entrants[name].n_jobs() for name, _ in order)
     runs: dict[Any, list[Any]] = {name: [] for name in entrants}
     said: dict[Any, list[Caught]] = {name: [] for name in entrants}
-    # Jobs in threads may leave one another's filters behind.
-    with warnings.catch_warnings(), tqdm(None, "fitting", total, False, disable=not verbose) as bar:
+    filters = postponed() if effective_n_jobs(n_jobs) > 1 else nullcontext()
+    with filters, tqdm(None, "fitting", total, False, disable=not verbose) as bar:
         results = Parallel(n_jobs=n_jobs, return_as="generator")(jobs)
         for name, _ in order:
             done = []

@@ -39,6 +39,21 @@ def caught() -> Iterator[list[Caught]]:
                 _FILTERS.close()
 
 
+@contextmanager
+def postponed() -> Iterator[None]:
+    """Keep the filters diverted throughout, and show this thread's warnings at the end.
+
+    scikit-learn resets the process's filters to the caller's as each parallel job starts. In
+    threads, that would undo ``caught`` for the jobs that are running.
+    """
+    found: list[Caught] = []
+    try:
+        with caught() as found:
+            yield
+    finally:
+        show(found)
+
+
 def _divert() -> None:
     _FILTERS.enter_context(warnings.catch_warnings())
     show, kinds = warnings.showwarning, (UserWarning, RuntimeWarning)
