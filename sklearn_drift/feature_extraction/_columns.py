@@ -110,7 +110,8 @@ class ColumnsExtractor(BiasedFeatureExtractor, auto_wrap_output_keys=None):  # t
                 low, high, mean, deviation = self.scales_[column]
                 scaled = (_numbers(table[column]).clip(low, high) - mean) / deviation
                 blocks.append(csr_array(np.nan_to_num(scaled)[:, None]))
-            blocks.append(_one_hot(_cells(table[column]), categories))
+            if categories or column not in self.scales_:
+                blocks.append(_one_hot(_cells(table[column]), categories))
         return hstack(blocks, format="csr")
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
@@ -155,12 +156,20 @@ class ColumnsExtractor(BiasedFeatureExtractor, auto_wrap_output_keys=None):  # t
         return tags
 
 
+def _is_numpy_numeric(values: pd.Series) -> bool:
+    """Such a column needs no look at each cell."""
+    return isinstance(values.dtype, np.dtype) and values.dtype.kind in "iuf"
+
+
 def _kind(values: pd.Series) -> str:
-    return pd.api.types.infer_dtype(values.dropna().astype(object))
+    cells = values if _is_numpy_numeric(values) else values.dropna().astype(object)
+    return pd.api.types.infer_dtype(cells)
 
 
 def _types(values: pd.Series) -> set[str]:
     """Values of two of these types are never equal, as "1" is not 1."""
+    if _is_numpy_numeric(values):
+        return set() if np.isnan(values.to_numpy()).all() else {"numbers"}
     names = {str: "texts", Number: "numbers", np.bool_: "numbers", date: "dates"}
     types = set(map(type, values.dropna().astype(object)))
     return {name for base, name in names.items() for each in types if issubclass(each, base)}
@@ -168,6 +177,9 @@ def _types(values: pd.Series) -> set[str]:
 
 def _cells(values: pd.Series) -> list[Any]:
     """The column as values that are equal whichever library held them, with None for a gap."""
+    if _is_numpy_numeric(values):
+        numbers = values.to_numpy()
+        return np.where(np.isnan(numbers), np.array(None), numbers).tolist()
     if _kind(values) in _TIMES:
         values = pd.to_datetime(values.astype(object), utc=True).dt.tz_localize(None)
     cells = values.astype(object).where(values.notna(), None).tolist()
@@ -182,6 +194,8 @@ def _cells(values: pd.Series) -> list[Any]:
 
 def _numbers(values: pd.Series) -> np.ndarray:
     """The column as floats, with NaN for a gap. A time is in days."""
+    if _is_numpy_numeric(values):
+        return values.to_numpy(dtype=np.float64)
     cells = pd.Series(_cells(values), dtype=object)
     if _kind(values) in _TIMES:
         return ((pd.to_datetime(cells) - pd.Timestamp(0)) / pd.Timedelta(days=1)).to_numpy()

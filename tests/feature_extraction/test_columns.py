@@ -70,6 +70,25 @@ def test_a_categorical_of_integers_is_not_a_number():
     assert_allclose(features("id", pd.Series([5, 9], name="id", dtype="category")), np.eye(2))
 
 
+@pytest.mark.parametrize("max_ids", [None, 0])
+@pytest.mark.parametrize(
+    "column",
+    [
+        np.float32([0.1, np.nan, 2]),
+        np.array([1, np.nan, 1]),
+        np.uint64([1, 2, 2]) + np.uint64(2**60),
+        np.full(3, np.nan),
+        np.full(3, np.inf),
+    ],
+    ids=str,
+)
+def test_a_numpy_column_gives_what_its_cells_do_as_objects(column, max_ids):
+    found, expected = (ColumnsExtractor(0, max_ids=max_ids) for _ in range(2))
+    features = found.fit_transform(column), expected.fit_transform(column.astype(object))
+    assert_allclose(*(each.toarray() for each in features))
+    assert (found.categories_, found.scales_) == (expected.categories_, expected.scales_)
+
+
 def test_long_ids_with_gaps_stay_distinct():
     table = pl.DataFrame({"id": [2**60, 2**60 + 1, None]})
     assert_allclose(features("id", table)[:, 1:], np.eye(3))
