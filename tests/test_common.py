@@ -13,15 +13,22 @@ from tests.toys import VECTORS
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn_drift.exceptions.BiasModelWarning")
 
 
+# One algorithm keeps the five folds of the default. For the others, two run the same code sooner.
 ON_NUMBERS = [
     sd.OffsetLogisticRegression(),
     sd.ResidualFitClassifier(LogisticRegression(C=1e-3), sd.OffsetLogisticRegression()),
-    sd.ResidualFitClassifier(LogisticRegression(), sd.OffsetLogisticRegression(), bias_weight=1),
-    sd.RemoveBiasedClassifier(LogisticRegression(C=1e-3), LogisticRegression(), threshold=0.999),
-    sd.ReweightClassifier(LogisticRegression(C=1e-3), LogisticRegression()),
-    sd.ConfidenceRegularizedClassifier(LogisticRegression(C=1e-3), LogisticRegression()),
+    sd.ResidualFitClassifier(
+        LogisticRegression(), sd.OffsetLogisticRegression(), bias_weight=1, cv=2
+    ),
+    sd.RemoveBiasedClassifier(
+        LogisticRegression(C=1e-3), LogisticRegression(), threshold=0.999, cv=2
+    ),
+    sd.ReweightClassifier(LogisticRegression(C=1e-3), LogisticRegression(), cv=2),
+    sd.ConfidenceRegularizedClassifier(LogisticRegression(C=1e-3), LogisticRegression(), cv=2),
     sd.SubtractBiasClassifier(LogisticRegression(C=1e-3), LogisticRegression(), cv=None),
-    sd.ReweightClassifier(LogisticRegression(C=1e-3), LogisticRegression(), weighting="inverse"),
+    sd.ReweightClassifier(
+        LogisticRegression(C=1e-3), LogisticRegression(), weighting="inverse", cv=2
+    ),
     sd.ReweightRegressor(LogisticRegression(C=1e-3), Ridge(), cv=None),
     sd.JustTrainTwiceClassifier(main=LogisticRegression(), upweight=1.5),
     sd.BiasOffsets(LogisticRegression(), cv=None),

@@ -63,11 +63,13 @@ def test_clones_and_fitted_extractors_share_the_mapping():
 
 def test_the_features_are_held_once(monkeypatch):
     monkeypatch.setattr("sklearn_drift.bias._mlp._MAX_EPOCHS", 1)
+    for module in ("_mlp", "_word_vectors"):
+        monkeypatch.setattr(f"sklearn_drift.bias.{module}.ROWS_AT_ONCE", 1000)
     rng = np.random.default_rng(0)
     vectors = {f"w{number}": rng.normal(size=128) for number in range(50)}
-    X = [(f"w{a}", f"w{b}") for a, b in rng.integers(50, size=(40_000, 2))]
+    X = [(f"w{a}", f"w{b}") for a, b in rng.integers(50, size=(8000, 2))]
     tracemalloc.start()
     CBOW(embeddings=vectors, random_state=0).fit(X, rng.integers(2, size=len(X))).predict(X)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert peak < 2.2 * len(X) * 512 * 4  # the rest is a block of rows, whatever their number
+    assert peak < 1.9 * len(X) * 512 * 4  # the rest is a block of rows, whatever their number
