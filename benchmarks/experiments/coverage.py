@@ -41,6 +41,16 @@ _OF_NUMBERS = {
     "neg_mean_absolute_error": lambda y, found: -metrics.mean_absolute_error(y, found),
     "neg_mean_squared_error": lambda y, found: -metrics.mean_squared_error(y, found),
 }
+_HEADINGS = {
+    "balanced_accuracy": "balanced accuracy",
+    "f1": "F1",
+    "roc_auc": "AUC",
+    "neg_log_loss": "log loss",
+    "neg_brier_score": "Brier",
+    "r2": "R2",
+    "neg_mean_absolute_error": "MAE",
+    "neg_mean_squared_error": "MSE",
+}
 _NAMED = [name for name in _OF_CLASSES if name != "callable"]
 _CASES = [
     *((target, pair, _NAMED) for target in _SHARES for pair in ("far apart", "seldom wrong")),
@@ -191,5 +201,5 @@ def table(runs: pd.DataFrame) -> pd.DataFrame:
         full.index.droplevel([2, 3]).unique(), fill_value="none"
     )
     found = cells.unstack("metric", fill_value="").loc[full.index.unique("design")]
-    found = found[full.index.unique("metric")]
+    found = found[full.index.unique("metric")].rename(columns=_HEADINGS)
     return found.assign(width=judged["width"].groupby("design").median().round(1))
