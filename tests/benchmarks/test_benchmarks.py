@@ -2,6 +2,7 @@ import json
 import re
 import shutil
 from importlib import import_module
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +31,8 @@ def not_finite(figures):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_smoke_saves_every_run_and_a_rerun_skips_them(name, tmp_path, capsys, monkeypatch):
+    if name == "prediction" and version("transformers").startswith("5.5."):
+        pytest.skip("its own BERT cannot be traced, which the peer's export needs")
     monkeypatch.setattr("sklearn_drift.inspection.comparing._intervals.N_RESAMPLES", 6)
     arguments = [name, "--preset", "smoke", "--output", str(tmp_path)]
     main(arguments)

@@ -217,6 +217,7 @@ def test_with_groups_a_memorised_patient_is_no_shortcut():
     X = pd.DataFrame({"patient": patient.astype(str), "ward": np.array(["a", "b"])[patient % 2]})
     rows, grouped = (audit_bias(X, patient % 2, groups=groups, cv=2) for groups in (None, patient))
     assert rows.summary.auc.to_dict() == {"patient": 1, "ward": 1}
-    assert grouped.summary.auc.to_dict() == {"ward": 1, "patient": pytest.approx(0.5, abs=0.1)}
+    assert grouped.summary.auc["ward"] == 1
+    assert grouped.summary.auc["patient"] < 0.6  # far less under scikit-learn 1.7's uneven folds
     assert set(rows.cues.column) == {"patient", "ward"}
     assert set(grouped.cues.column) == {"ward"}

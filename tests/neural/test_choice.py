@@ -50,7 +50,7 @@ def stock_scores(folder, X):
         texts = [[row["prompt"]] * len(options), options] if "prompt" in row else [options]
         inputs = tokenizer(*texts, padding=True, truncation=True, return_tensors="pt")
         with torch.no_grad():
-            scores[number, : len(options)] = model(**inputs).logits[:, 0]
+            scores[number, : len(options)] = model(**inputs).logits[:, 0].numpy()
     return scores
 
 
