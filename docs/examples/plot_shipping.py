@@ -66,9 +66,9 @@ _ = show_gap("subtracted", clf.predict_proba(probes)[:, 1])
 # Distil it, and write a drop-in folder
 # -------------------------------------
 # A checkpoint cannot hold the bias model, so ``clf.save_pretrained`` would refuse. So few rows
-# teach the copy only part of the subtraction, and it warns of that. Give it thousands.
+# teach the copy only part of the subtraction, as its report says. Give it thousands.
 
-repaired = clf.distill(X, max_epochs=2, lr=1e-5, precision="fp32")
+repaired = clf.distill(X, precision="fp32")
 
 temporary = tempfile.TemporaryDirectory()
 folder = Path(temporary.name)
