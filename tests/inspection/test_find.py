@@ -344,6 +344,17 @@ def test_the_result_and_its_bias_model_pickle_by_public_paths(found):
         loaded.bias(99)
 
 
+def test_a_bias_model_prints_as_its_cues_however_it_was_copied(found, main, tmp_path):
+    X, y = reviews(300, link=0.5)
+    bias = found.bias(0)
+    for each in (bias, clone(bias), pickle.loads(pickle.dumps(bias))):
+        assert repr(each) == "BiasModel(extractor=SuspectExtractor(suspects=[<monday>]))"
+    models = {"plain": main, "DRiFt": sd.ResidualFitClassifier(bias, main)}
+    given = {"seeds": [0], "memory": str(tmp_path), "verbose": 0}
+    compare_models(models, X, y, {"same": (X, y)}, **given).to_html(tmp_path / "page.html")
+    assert "[&lt;monday&gt;]" in (tmp_path / "page.html").read_text(encoding="utf-8")
+
+
 def test_progress_is_shown(main, capsys):
     find(main, *reviews(50, link=0), verbose=1)
     assert "Testing the suspects" in capsys.readouterr().err

@@ -25,10 +25,28 @@ def carriers(suspect: Stored, X: Any) -> np.ndarray:
     return np.logical_and.reduce([each.holds(X) for each in conditions_of(suspect)])
 
 
+class _Readable(Stored):
+    """A suspect that prints as its cues, for pages and model cards. It pickles as a plain list."""
+
+    def __repr__(self) -> str:
+        return f"<{' and '.join(map(_in_words, conditions_of(self)))}>"
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self),)
+
+
+def _in_words(condition: Condition) -> str:
+    needs_place = condition.kind in ("words", "length") and condition.form != "texts"
+    return ", ".join(condition.cues) + f" (in {condition.where})" * needs_place
+
+
 def bias_model(suspects: list[Stored]) -> Any:
     first = [conditions_of(suspect)[0] for suspect in suspects]
     if first[0].form != "choices":
-        return BiasModel(SuspectExtractor(suspects))
+        return BiasModel(SuspectExtractor(list(map(_Readable, suspects))))
     models: dict[str, Any] = {}
     if terms := [term for each in first for term in each.terms]:
         models["words"] = LinearChoice(TermsExtractor(terms))
@@ -93,6 +111,10 @@ class SuspectExtractor(BiasedFeatureExtractor, auto_wrap_output_keys=None):  # t
             carries = more[0].sum(axis=1) > 0 if condition.terms else carriers(suspect, X)
             blocks += [csr_array(carries[:, None].astype(float)), *more]
         return hstack(blocks, format="csr")
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self.suspects = list(map(_Readable, self.suspects))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
