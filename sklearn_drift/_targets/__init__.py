@@ -3,10 +3,11 @@
 from typing import Any
 
 from ._base import PROBABILITY_FLOOR, Discrete, Target
+from ._choices import Choices, holds_choices, read_choices, with_the_options
 from ._classes import Classes, floor, other_labels
 from ._labels import Labels, is_matrix
 from ._number import Number, is_continuous
-from ._options import Choices, Options, chooses, holds_choices, read_choices, with_the_options
+from ._options import Options, chooses
 
 KINDS: dict[str, type[Discrete]] = {kind.name: kind for kind in (Classes, Labels, Options)}
 
