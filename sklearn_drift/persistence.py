@@ -6,7 +6,7 @@ from typing import Any
 
 __all__ = ["FORMAT_VERSION", "restore"]
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 
 
 def restore(kind: str | type, format_version: int) -> Any:

@@ -25,7 +25,8 @@ from tests.stored.make import NEURAL, fit_all, make_data, outputs_of, resumable
 from tests.toys import TINY_BERT, shortcut_data, skip_unless_skorch_can_unpickle, write_toy_bert
 
 STORED = Path(__file__).with_name("stored")
-every_version = pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+VERSIONS = sorted(int(folder.name[1:]) for folder in STORED.glob("v[0-9]*"))
+every_version = pytest.mark.parametrize("version", VERSIONS)
 DATA = make_data()
 
 
@@ -92,6 +93,10 @@ def test_a_loaded_neural_model_has_its_history(fitted):
 def test_a_model_trained_on_a_gpu_that_is_absent_loads_on_the_cpu(fitted):
     main = copy.deepcopy(fitted["drift-bert"][1].main_).set_params(device="cuda:99")
     assert pickle.loads(pickle.dumps(main)).net_.device.type == "cpu"
+
+
+def test_every_format_is_stored():
+    assert VERSIONS == list(range(1, FORMAT_VERSION + 1))
 
 
 def test_a_newer_format_is_refused(monkeypatch):
