@@ -7,12 +7,11 @@ from typing import Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
 from ._rows import Rows
 from ._targets import KINDS, Classes, Discrete, Labels, kind_of
-from ._validation import warn_of_unknown_labels
 from .persistence import FORMAT_VERSION, restore
 
 _PUBLIC_MODULES = (
@@ -99,16 +98,30 @@ class HasTarget:
 class Classifier(HasTarget, ClassifierMixin, Estimator):
     """Base of every classifier in the library."""
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the accuracy. With several labels, a row is right only if all of them are."""
-        return self._accuracy(X, y, self.predict(X), sample_weight)
+    _n_outputs = 0  # the columns of the training rows' probabilities
 
-    def _accuracy(self, X: Any, y: Any, predicted: np.ndarray, sample_weight: Any) -> float:
-        _, y = self._target.check(X, y)
-        accuracy = accuracy_score(y, predicted, sample_weight=sample_weight)
-        if self._kind == Classes.name:
-            warn_of_unknown_labels(y, self.classes_)
-        return accuracy
+    def _learn_target(self, rows: Rows) -> Rows:
+        rows = super()._learn_target(rows)
+        self._n_outputs, self.classes_ = len(self.classes_), rows.target.answers(rows.y)
+        return rows
+
+    def _widened(self, proba: np.ndarray) -> np.ndarray:
+        """Give choices the training rows' width, so that folds of them can be concatenated."""
+        return np.pad(proba, [(0, 0), (0, max(self._n_outputs - proba.shape[1], 0))])
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy.
+
+        With several labels, a row is right only if all of them are. Tied options get the credit of
+        a random pick.
+        """
+        return self._accuracy(X, X, y, sample_weight)
+
+    def _accuracy(self, X: Any, rows: Any, y: Any, sample_weight: Any, **params: Any) -> float:
+        """``rows`` is ``X``, unless that holds a model's probabilities."""
+        check_is_fitted(self)
+        target, y = self._target.check(rows, y)
+        return target.accuracy(self, X, y, sample_weight, **params)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -89,10 +89,9 @@ def check_labels(y: Any, n_samples: int, name: str = "y", of: str = "X") -> np.n
     labels = as_labels(y, n_samples, name, of)
     check_classification_targets(labels)
     if _marks_missing_labels(labels, y):
-        warnings.warn(
-            f"{name} holds -1, which Hugging Face gives to rows with no gold label, and here it "
-            "counts as a class. Drop those rows; or, if it is a class, give it another label.",
-            stacklevel=4,
+        raise ValueError(
+            f"{name} holds -1, which Hugging Face gives to rows with no gold label. Drop those "
+            "rows; or, if it is a class, give it another label."
         )
     return labels
 
@@ -107,15 +106,28 @@ def _marks_missing_labels(labels: np.ndarray, given: Any) -> bool:
     return others == list(range(len(others))) and len(others) >= (2 if share < 0.05 else 3)
 
 
-def warn_of_unknown_labels(y: np.ndarray, classes: Any) -> None:
+def check_known_labels(y: np.ndarray, classes: Any) -> None:
+    """Refuse gold labels that respell a class or negate one. Others are errors, with a warning."""
     known = np.asarray(classes).tolist()
-    if unknown := sorted(set(y.tolist()).difference(known)):
-        warnings.warn(
-            f"The gold labels {unknown!r:.200} are not among the predicted, {known!r:.200}, so all "
-            "their rows count as errors. Map the labels of one side to the other's, or drop those "
-            "rows. For HANS, use hans_report.",
-            stacklevel=3,
+    if not (unknown := sorted(set(y.tolist()).difference(known))):
+        return
+    found = f"The gold labels {unknown!r:.200} are not among the predicted, {known!r:.200}"
+    spellings = {each for label in map(_folded, known) for each in (label, *opposites(label))}
+    if spellings.intersection(map(_folded, unknown)):
+        raise ValueError(
+            f"{found}. Map the labels of one side to the other's, as label_map does for a "
+            "transformer. For HANS, use hans_report."
         )
+    warnings.warn(f"{found}, so all their rows count as errors.", stacklevel=4)
+
+
+def opposites(label: Any) -> set[str]:
+    """The names, such as "non-entailment", that stand for every class but this one."""
+    return {f"{prefix}{mark}{label}" for prefix in ("non", "not") for mark in "-_ "}
+
+
+def _folded(label: Any) -> str:
+    return str(label).strip().casefold()
 
 
 def as_labels(y: Any, n_samples: int, name: str, of: str) -> np.ndarray:
@@ -184,6 +196,24 @@ def check_weights(weights: Any, n_samples: int, name: str = "sample_weight") -> 
     if not weights.any():
         raise ValueError(f"{name} is zero in every row; at least one weight must be non-zero.")
     return weights
+
+
+def check_groups(groups: Any, n_samples: int, name: str = "groups", of: str = "X") -> np.ndarray:
+    check_same_length(n_samples, groups, name, of)
+    groups = np.asarray(groups, dtype=object)
+    if groups.shape[1:] not in [(), (1,)]:
+        raise ValueError(f"{name} must hold one value a row, but has shape {groups.shape}.")
+    groups = groups.ravel()
+    if not all(map(pd.api.types.is_hashable, groups)):
+        raise ValueError(f"{name} must hold one value a row, such as a name, and not a list.")
+    if (missing := pd.isna(groups)).any():
+        raise ValueError(f"Row {missing.argmax()} of {name} is missing. Drop it, or name it.")
+    return groups
+
+
+def group_codes(groups: Any, n_samples: int) -> np.ndarray | None:
+    """Return each row's group as 0, 1, 2, ..., in sorted order."""
+    return None if groups is None else pd.factorize(check_groups(groups, n_samples), sort=True)[0]
 
 
 def check_number(

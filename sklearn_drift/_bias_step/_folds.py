@@ -1,43 +1,116 @@
 """Score each row with a bias model that did not see it."""
 
 import copy
-import warnings
+from dataclasses import dataclass
+from functools import partial
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import KFold, StratifiedGroupKFold, StratifiedKFold, check_cv
+from sklearn.model_selection import KFold, StratifiedGroupKFold, StratifiedKFold
 from sklearn.utils.parallel import Parallel, delayed
 
+from .._cache import remembered
 from .._inner import Adapter, Request, predict_aligned
 from .._rows import Rows
-from .._targets import Classes, Labels
-from .._validation import check_count
+from .._splits import Splits, partition
+from .._targets import Discrete
+from .._validation import check_count, draw_seed
+from ._lean import rows_of_the_lean
+from ._priors import is_clearly_better
+from ._sources import is_precomputed
 
-Splits = list[tuple[np.ndarray, np.ndarray]]
+
+@dataclass(frozen=True)
+class CrossFit:
+    """A bias model with the settings of its folds. ``groups`` are numbers, or None."""
+
+    bias: Any
+    cv: Any
+    random_state: Any = None
+    memory: Any = None
+    n_jobs: int | None = None
+    verbose: int = 0
+
+    @property
+    def trains(self) -> bool:
+        return not is_precomputed(self.bias) and Adapter.of(self.bias).trains
+
+    def held_out(self, rows: Rows, groups: Any = None) -> np.ndarray:
+        """Each row's probabilities, with no fit on all rows.
+
+        The target may have more classes than the rows only if the bias model does not train.
+        """
+        seed = draw_seed(self.random_state) or 0
+        return self._run(rows, self._splits(rows, groups, seed), seed, refit=False)[1]
+
+    def fit(self, rows: Rows, groups: Any) -> tuple[Any, np.ndarray]:
+        """The model fitted on all rows, and each row's held-out probabilities."""
+        return self._fit(rows, rows, None, groups)
+
+    def fit_to_lean(
+        self, rows: Rows, groups: Any, proba: np.ndarray
+    ) -> tuple[Any, np.ndarray, np.ndarray]:
+        """As ``fit``, for the lean of a model that gave ``proba``. Also return its frequencies."""
+        if not self.trains:
+            return *self.fit(rows, groups), rows.frequencies()
+        copies, source = rows_of_the_lean(rows, proba)
+        fitted, held_out = self._fit(rows, copies, source, groups)
+        first_copies = np.searchsorted(source, np.arange(len(proba)))
+        return fitted, held_out[first_copies], copies.frequencies()
+
+    def _fit(self, rows: Rows, copies: Rows, source: Any, groups: Any) -> tuple[Any, np.ndarray]:
+        """The folds split ``rows``, and each of ``copies`` goes with its ``source`` among them."""
+        seed = draw_seed(self.random_state) or 0
+
+        def run(groups: Any, refit: bool) -> tuple[Any, np.ndarray]:
+            splits: Any = self._splits(rows, groups, seed)
+            if splits and source is not None:
+                splits = [tuple(np.isin(source, part).nonzero()[0] for part in s) for s in splits]
+            return self._run(copies, splits, seed, refit)
+
+        fitted, proba = run(groups, refit=True)
+        # Only an integer leaves it open whether the groups should be held out.
+        is_open = self.trains and isinstance(self.cv, Integral) and groups is not None
+        if is_open and 0 < groups.max() < len(groups) - 1:
+            both = zip(copies.parts(run(None, refit=False)[1]), copies.parts(proba), strict=True)
+            if any(is_clearly_better(*seen, unseen) for seen, (_, unseen) in both):
+                raise ValueError(
+                    "The bias model does clearly better on groups that it has seen, which has two "
+                    f"readings, and cv={self.cv} does not say which. If the groups are the "
+                    f"shortcut, as sites can be, pass cv=StratifiedKFold({self.cv}, shuffle=True). "
+                    "If it only memorises them, as it may a patient's visits, pass "
+                    f"cv=StratifiedGroupKFold({self.cv})."
+                )
+        return fitted, proba
+
+    def _splits(self, rows: Rows, groups: Any, seed: int) -> Splits | None:
+        if self.cv is None or not self.trains:
+            return None
+        cv, strata = self.cv, rows.target.strata(rows.y)
+        if isinstance(cv, Integral):
+            cv = _default_splitter(int(cv), strata, groups, seed)
+        elif getattr(cv, "shuffle", False) and getattr(cv, "random_state", seed) is None:
+            cv = copy.copy(cv)
+            cv.random_state = seed
+        y = rows.y if rows.target.names_one_class else strata
+        return partition(cv, rows.X, y, groups, "each has one bias score.", stratify=False)
+
+    def _run(self, rows: Rows, splits: Any, seed: int, refit: bool) -> tuple[Any, np.ndarray]:
+        if not is_precomputed(self.bias):
+            adapter = Adapter.of(self.bias).cloned(seed)
+            adapter.check(Request(rows))
+        if not self.trains:
+            return self.bias, bias_proba(self.bias, rows.X, rows.target, rows.frequencies())
+        job = rows.at_full_weight(), splits, seed, refit
+        compute = partial(_fit_and_score, adapter.model, *job, self.n_jobs, self.verbose)
+        return remembered(self.memory, adapter.model, job, compute)
 
 
-def make_splits(cv: Any, rows: Rows, groups: Any, seed: int) -> Splits:
-    n_samples, strata = len(rows.y), rows.target.strata(rows.y)
-    y = rows.y if type(rows.target) is Classes else strata  # a stratifying splitter needs classes
-    if isinstance(cv, Integral):
-        cv = _default_splitter(int(cv), strata, groups, seed)
-    elif getattr(cv, "shuffle", False) and getattr(cv, "random_state", seed) is None:
-        cv = copy.copy(cv)
-        cv.random_state = seed
-    with warnings.catch_warnings():
-        # A fold may lack a rare class: it then gets its overall frequency.
-        warnings.filterwarnings("ignore", "The least populated class")
-        warnings.filterwarnings("ignore", "The groups parameter is ignored")  # the user's choice
-        splits = list(check_cv(cv).split(rows.X, y, groups))
-    positions = np.arange(n_samples)
-    splits = [(positions[train], positions[test]) for train, test in splits if len(test)]
-    tested = np.concatenate([test for _, test in splits] or [positions[:0]])
-    if not np.array_equal(np.sort(tested), positions):
-        raise ValueError(
-            "cv must test each row exactly once, as KFold does, so that each has one bias score."
-        )
-    return splits
+def bias_proba(bias: Any, X: Any, target: Discrete, frequencies: np.ndarray) -> np.ndarray:
+    if is_precomputed(bias):
+        return target.check_proba(X, "X_bias")
+    return predict_aligned(bias, X, target, frequencies)
 
 
 def _default_splitter(n_splits: int, y: np.ndarray, groups: Any, seed: int) -> Any:
@@ -50,7 +123,7 @@ def _default_splitter(n_splits: int, y: np.ndarray, groups: Any, seed: int) -> A
     return splitter(min(n_splits, len(y)), shuffle=True, random_state=seed)
 
 
-def fit_and_score(
+def _fit_and_score(
     bias: Any,
     rows: Rows,
     splits: Splits | None,
@@ -84,18 +157,10 @@ def _score_fold(
     bias: Any, rows: Rows, train: np.ndarray, test: np.ndarray, frequencies: np.ndarray, seed: int
 ) -> np.ndarray:
     fold, held_out = rows.take(train), rows.take(test)
-    baseline, seen = (
-        held_out.target.baseline(frequencies, len(test)),
-        fold.y[fold.weight_or_ones() > 0],
-    )
-    if not len(seen) or (type(rows.target) is Classes and len(np.unique(seen)) < 2):
+    target, seen = held_out.target, fold.y[fold.weight_or_ones() > 0]
+    baseline, learnable = target.baseline(frequencies, len(test)), target.learnable(seen)
+    if not np.any(learnable):
         return baseline
-    trained_on = np.unique(fold.y) if type(rows.target) is Classes else None
-    proba = predict_aligned(
-        _fit(bias, fold, seed), held_out.X, held_out.target, frequencies, trained_on
-    )
-    if isinstance(
-        rows.target, Labels
-    ):  # like a class, a label that the fold lacks gets its frequency
-        return np.where(np.ptp(seen, axis=0), proba, baseline)
-    return proba
+    trained_on = fold.target.seen_in(fold.y).classes
+    proba = predict_aligned(_fit(bias, fold, seed), held_out.X, target, frequencies, trained_on)
+    return np.where(learnable, proba, baseline)

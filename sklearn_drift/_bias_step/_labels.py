@@ -3,13 +3,11 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from pandas.api.types import is_hashable
 from sklearn.utils.multiclass import check_classification_targets
 
 from .._rows import Rows
 from .._targets import Classes
-from .._validation import as_labels, check_labels, check_same_length, n_rows, warn_of_unknown_labels
+from .._validation import as_labels, check_known_labels, check_labels, check_same_length, n_rows
 
 
 def check_gold(y: Any, name: str) -> np.ndarray:
@@ -25,7 +23,7 @@ def check_predictions(y_true: Any, y_pred: Any) -> tuple[np.ndarray, np.ndarray]
     if len(gold) > 1 and gold.isdisjoint(predicted):
         raise unmatched(y_true, y_pred)
     if predicted - gold and len(gold) > 1:  # else the model may just never choose some class
-        warn_of_unknown_labels(y_true, distinct(y_pred))
+        check_known_labels(y_true, distinct(y_pred))
     return y_true, y_pred
 
 
@@ -42,25 +40,12 @@ def check_label_types(y_true: Any, y_pred: Any) -> tuple[np.ndarray, np.ndarray]
 def unmatched(y_true: np.ndarray, y_pred: np.ndarray) -> ValueError:
     return ValueError(
         f"The labels of y_pred, {distinct(y_pred)}, cannot be matched to those of y_true, "
-        f"{distinct(y_true)}. Map one to the other first."
+        f"{distinct(y_true)}. Map one to the other first, as label_map does for a transformer."
     )
 
 
 def distinct(labels: np.ndarray) -> list[Any]:
     return sorted(set(labels.tolist()))
-
-
-def check_groups(groups: Any, n_samples: int, name: str, of: str = "y_true") -> np.ndarray:
-    check_same_length(n_samples, groups, name, of)
-    groups = np.asarray(groups, dtype=object)
-    if groups.shape[1:] not in [(), (1,)]:
-        raise ValueError(f"{name} must hold one value a row, but has shape {groups.shape}.")
-    groups = groups.ravel()
-    if not all(map(is_hashable, groups)):
-        raise ValueError(f"{name} must hold one value a row, such as a name, and not a list.")
-    if (missing := pd.isna(groups)).any():
-        raise ValueError(f"Row {missing.argmax()} of {name} is missing. Drop it, or name it.")
-    return groups
 
 
 def check_column_labels(labels: Any, name: str) -> np.ndarray:

@@ -1,8 +1,11 @@
-"""A trained model's own lean on a shortcut, among rows of the same label.
+"""A trained model's lean on a shortcut, among rows of the same label.
 
-A fair model's predictions follow the shortcut only through the label. So the bias model is fitted
-to what the label leaves unexplained of them, which gives the shape of the lean. Its size is the
-multiple whose subtraction leaves the predictions uncorrelated with it, within each label.
+A fair model's predictions follow the shortcut only through the label. Its lean is the covariance,
+within labels, of its logits with the bias model's offsets. Below 0 it is over-corrected.
+
+For a model's own lean, the bias model is fitted to what the label leaves unexplained of the
+predictions, which gives the lean's shape. Its size is the multiple whose subtraction leaves the
+predictions uncorrelated with it.
 """
 
 from dataclasses import replace
@@ -11,11 +14,21 @@ import numpy as np
 from scipy.optimize import brentq
 
 from .._rows import Rows
-from .._targets import Labels, Options
 from .._validation import own_generator
 
-_COPIES = 10  # of a row with several labels, whose soft targets no one weight can stand for
+_MOST_COPIES = 10  # of a row, so that time and memory stay linear in the classes
 _LARGEST_SCALE = 1000
+
+
+def safe_strength(rows: Rows, proba: np.ndarray, offsets: np.ndarray) -> float:
+    """The largest multiple of ``offsets``, up to 1, that does not reverse the lean.
+
+    Subtraction lowers the covariance linearly, so this is the slope of a regression within labels.
+    """
+    target, weight = rows.target, rows.weight_or_ones()
+    logits, cue = (_residuals(rows, target.centre(v)) for v in (target.offsets(proba), offsets))
+    covariance, variance = (weight @ (each * cue).sum(axis=1) for each in (logits, cue))
+    return float(np.clip(covariance / variance, 0, 1)) if variance > 1e-12 * weight.sum() else 0.0
 
 
 def rows_of_the_lean(rows: Rows, proba: np.ndarray) -> tuple[Rows, np.ndarray]:
@@ -24,18 +37,29 @@ def rows_of_the_lean(rows: Rows, proba: np.ndarray) -> tuple[Rows, np.ndarray]:
     The targets are equal odds, moved by the residuals as far as keeps every target positive.
     """
     target, weight = rows.target, rows.weight_or_ones()
-    if isinstance(target, Labels):
-        soft = target.from_parts([(1 + _residuals(*part)) / 2 for part in rows.parts(proba)])
-        source = np.repeat(np.arange(len(soft)), _COPIES)
-        start = own_generator(0).random(soft.shape)[source]  # systematic sampling
-        y = (start + np.arange(len(source))[:, None] % _COPIES) / _COPIES < soft[source]
-        return replace(rows.take(source), y=y.astype(int), weight=weight[source] / _COPIES), source
     equal = target.baseline(np.ones(proba.shape[1]), len(proba))
-    source, columns = equal.nonzero()
-    soft = (equal * (1 + _residuals(rows, proba)))[source, columns]
-    return replace(
-        rows.take(source), y=target.classes[columns], weight=weight[source] * soft
-    ), source
+    if rows.y.ndim == 1 and proba.shape[1] <= _MOST_COPIES:
+        source, columns = equal.nonzero()
+        y, shares = (
+            target.classes[columns],
+            (equal * (1 + _residuals(rows, proba)))[source, columns],
+        )
+        return replace(rows.take(source), y=y, weight=weight[source] * shares), source
+
+    # Otherwise the copies' labels are drawn from the soft targets, by systematic sampling.
+    source = np.repeat(np.arange(len(proba)), _MOST_COPIES)
+    steps = np.arange(len(source))[:, None] % _MOST_COPIES
+    if rows.y.ndim == 2:
+        soft = target.from_parts([(1 + _residuals(*part)) / 2 for part in rows.parts(proba)])
+        drawn = (own_generator(0).random(soft.shape)[source] + steps) / _MOST_COPIES
+        y = (drawn < soft[source]).astype(int)
+    else:  # relative residuals, since among many classes the plain ones are lost in the draws
+        soft = equal * proba / np.maximum(proba - _residuals(rows, proba), 1e-12)
+        totals = soft.sum(axis=1, keepdims=True)
+        drawn = (own_generator(0).random(totals.shape)[source] + steps) / _MOST_COPIES
+        columns = ((soft / totals).cumsum(axis=1)[source] < drawn).sum(axis=1)
+        y, weight = target.classes[columns], weight * totals[:, 0]
+    return replace(rows.take(source), y=y, weight=weight[source] / _MOST_COPIES), source
 
 
 def size_of_the_lean(rows: Rows, proba: np.ndarray, offsets: np.ndarray, signed: bool) -> float:
@@ -64,12 +88,7 @@ def size_of_the_lean(rows: Rows, proba: np.ndarray, offsets: np.ndarray, signed:
 
 
 def _residuals(rows: Rows, values: np.ndarray) -> np.ndarray:
-    """Each value, less the mean of its column among rows of the same label."""
-    target, width = rows.target, values.shape[1]
-    if isinstance(target, Options):  # an option is known by being right or wrong, not by its place
-        cells = (2 * target.counts[:, None] + target.indicator(rows.y)) * target.mask
-    else:
-        cells = width * target.encode(rows.y)[:, None] + np.arange(width)
-    weight = np.repeat(rows.weight_or_ones(), width)
+    """Each value, less the mean of those that it is compared with."""
+    cells, weight = rows.target.peers(rows.y), np.repeat(rows.weight_or_ones(), values.shape[1])
     totals = np.bincount(cells.ravel(), weight * values.ravel())
     return values - (totals / np.maximum(np.bincount(cells.ravel(), weight), 1e-300))[cells]

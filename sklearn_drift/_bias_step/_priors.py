@@ -8,7 +8,7 @@ from scipy.optimize import bisect, minimize
 from scipy.special import softmax
 
 from .._rows import Rows
-from .._targets import Options, floor
+from .._targets import floor
 
 NOTHING_EXPLAINED = 0.999  # a log loss above this share of the baseline's
 # Other folds give other coefficients, which the rows' standard error does not allow for. So a gain
@@ -85,7 +85,7 @@ def _shift_to_frequencies(rows: Rows, proba: np.ndarray) -> np.ndarray | None:
     frequencies, weight = rows.frequencies(), rows.weight_or_ones()
     mean = np.average(proba, axis=0, weights=weight)
     chance = np.sqrt(mean * abs(1 - mean) / rows.at_full_weight().weight_or_ones().sum())
-    if isinstance(rows.target, Options):  # positions have no prior
+    if not rows.target.has_prior:
         return None
     if not frequencies.all() or (abs(mean - frequencies) <= 2 * chance).all():
         return None

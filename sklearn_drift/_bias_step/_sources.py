@@ -23,8 +23,3 @@ def bias_input(bias: Any, X: Any, X_bias: Any, hint: str = "") -> Any:
     if is_precomputed(bias):
         raise ValueError(f'With bias="precomputed", pass the probabilities as X_bias.{hint}')
     return X
-
-
-def saw_x_bias(estimator: Any) -> bool:
-    """Whether this is an algorithm that was fitted with ``X_bias``."""
-    return hasattr(estimator, "offsets_") and getattr(estimator.offsets_, "_saw_x_bias", False)

@@ -17,28 +17,17 @@ _NOTHING = (
     "strength. Or each fold of cv holds its own values of the shortcut: pass "
     "cv=StratifiedKFold(5, shuffle=True).{hint}"
 )
-NO_LEAN = (
-    "Among rows of the same label, the main model does not lean on the shortcut by more than "
-    "chance explains, so nothing is subtracted."
-)
-_GROUPS_SEEN = (
-    "The bias model does clearly better on groups that it has seen. Folds that keep each group "
-    "whole were used{effect}. If it only memorises the groups, as it may a patient's visits, "
-    "confirm them with cv=StratifiedGroupKFold({cv}). If the groups are the shortcut, as sites can "
-    "be, these folds do not remove it: pass cv=StratifiedKFold({cv}, shuffle=True)."
-)
 
 
-def on_seen_groups(cv: int, dropped: np.ndarray) -> str:
-    effect = ", and their offsets were dropped as worse than none" if dropped.any() else ""
-    return _GROUPS_SEEN.format(effect=effect, cv=cv)
-
-
-def on_fit(rows: Rows, proba: np.ndarray, strength: float, dropped: np.ndarray, hint: str) -> str:
+def verdict(rows: Rows, proba: np.ndarray, strength: float, useful: np.ndarray, hint: str) -> str:
     """With several labels a row, a label that the shortcut says nothing of is no fault."""
-    parts = list(rows.parts(proba))
+    parts, dropped = list(rows.parts(proba)), strength > useful
     loss, baseline = np.transpose([log_losses(*part, strength or 1) for part in parts])
-    least = np.minimum(loss, [log_losses(*part)[0] for part in parts])
+    # With no strength yet, an overconfident bias model may still be of use at a lower one.
+    others = np.ones(len(parts)) if strength else useful / 2
+    least = np.minimum(
+        loss, [log_losses(*part, each)[0] for part, each in zip(parts, others, strict=True)]
+    )
     varies = baseline > 1e-9
     if (named := varies & (loss < _NEARLY_ALL_EXPLAINED * baseline)).any():
         message = _NEARLY_ALL

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn.metrics import accuracy_score
 
 # Low enough that a row which the bias model is sure of gives no gradient, even to Adam.
 PROBABILITY_FLOOR = 1e-12
@@ -16,6 +17,7 @@ class Target(ABC):
 
     name: ClassVar[str]
     default_scoring: ClassVar[str] = "accuracy"
+    names_one_class: ClassVar[bool] = False  # whether y holds one class of a fixed set a row
 
     @classmethod
     @abstractmethod
@@ -34,6 +36,10 @@ class Target(ABC):
         """The target of some of the rows."""
         return self
 
+    def seen_in(self, y: np.ndarray) -> Self:
+        """The target of a model that is fitted on these rows alone, which may lack a class."""
+        return self
+
     def as_given(self, y: np.ndarray) -> Any:
         """``y`` in a form from which one of our estimators reads this same target."""
         return y
@@ -47,6 +53,7 @@ class Discrete(Target):
     """
 
     classes: np.ndarray
+    has_prior: ClassVar[bool] = True  # whether a column means the same in every row
     noun: ClassVar[str]  # what one column stands for
     description: ClassVar[str]  # for the error of an estimator that cannot take this kind
     taken_by: ClassVar[str]
@@ -55,6 +62,10 @@ class Discrete(Target):
     @abstractmethod
     def check_trainable(self, y: np.ndarray) -> None:
         """Refuse rows from which nothing can be learned."""
+
+    @abstractmethod
+    def learnable(self, y: np.ndarray) -> Any:
+        """Whether a model can learn from ``y``; with several labels a row, for each label."""
 
     @abstractmethod
     def encode(self, y: np.ndarray, name: str = "y") -> np.ndarray:
@@ -81,8 +92,8 @@ class Discrete(Target):
         """Finite raw scores, less any part that does not change the probabilities."""
 
     @abstractmethod
-    def decide(self, proba: np.ndarray) -> np.ndarray:
-        """Probabilities to predictions, in the form of ``y``."""
+    def decide(self, proba: np.ndarray, X: Any = None) -> np.ndarray:
+        """Probabilities to predictions, in the form of ``y``. ``X`` breaks ties among options."""
 
     @abstractmethod
     def losses(self, raw: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -99,6 +110,13 @@ class Discrete(Target):
     @abstractmethod
     def select(self, predicted: Any, labels: Any, role: str) -> np.ndarray:
         """Our columns of what a model predicted, given its own ``classes_``."""
+
+    def answers(self, y: np.ndarray) -> np.ndarray:
+        """The ``classes_`` of a classifier that is fitted on ``y``."""
+        return self.classes
+
+    def accuracy(self, model: Any, X: Any, y: np.ndarray, weight: Any, **params: Any) -> float:
+        return accuracy_score(y, model.predict(X, **params), sample_weight=weight)
 
     def frequencies(self, y: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
         """The mean of each column of ``indicator``."""
@@ -127,6 +145,10 @@ class Discrete(Target):
     def from_parts(self, values: list[Any]) -> np.ndarray:
         """Join what was found for each part, with a last axis for the part's own columns."""
         return values[0]
+
+    def by_part(self, values: Any) -> Any:
+        """One number for each part, as users see it: a float, or an array with one a label."""
+        return float(np.ravel(values)[0])
 
     def like(self, proba: np.ndarray) -> Self:
         """The target of the rows that have these floored probabilities."""

@@ -5,7 +5,14 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import log_softmax, softmax
 
-from .._validation import check_classes, check_labels, column_names, encode_labels, n_rows
+from .._validation import (
+    check_classes,
+    check_known_labels,
+    check_labels,
+    column_names,
+    encode_labels,
+    n_rows,
+)
 from ._base import PROBABILITY_FLOOR, Discrete
 
 
@@ -13,6 +20,7 @@ class Classes(Discrete):
     """``classes`` holds the sorted labels."""
 
     name = "classes"
+    names_one_class = True
     noun = "class"
     description = "one class a row"
     taken_by = "a classifier such as OffsetLogisticRegression or BertNLI"
@@ -26,11 +34,27 @@ class Classes(Discrete):
     def check_trainable(self, y: np.ndarray) -> None:
         check_classes(self.classes)
 
+    def seen_in(self, y: np.ndarray) -> Self:
+        return type(self)(np.unique(y))
+
+    def learnable(self, y: np.ndarray) -> bool:
+        return len(np.unique(y)) > 1
+
+    def peers(self, y: np.ndarray) -> np.ndarray:
+        """A number for each cell, which those of the same column and gold label share."""
+        labels, width = np.unique(y, return_inverse=True)[1], len(self.classes)
+        return width * labels[:, None] + np.arange(width)
+
     def encode(self, y: np.ndarray, name: str = "y") -> np.ndarray:
         return encode_labels(y, self.classes, name)
 
     def indicator(self, y: np.ndarray) -> np.ndarray:
         return self.encode(y)[:, None] == np.arange(len(self.classes))
+
+    def accuracy(self, model: Any, X: Any, y: np.ndarray, weight: Any, **params: Any) -> float:
+        accuracy = super().accuracy(model, X, y, weight, **params)
+        check_known_labels(y, self.classes)
+        return accuracy
 
     def frequencies(self, y: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
         totals = np.bincount(self.encode(y), weight, minlength=len(self.classes))
@@ -52,12 +76,17 @@ class Classes(Discrete):
     def divide(self, proba: np.ndarray, prior: np.ndarray) -> np.ndarray:
         return self.floor(proba / prior)
 
-    def decide(self, proba: np.ndarray) -> np.ndarray:
+    def decide(self, proba: np.ndarray, X: Any = None) -> np.ndarray:
         return self.classes[proba.argmax(axis=1)]
 
     def gold(self, values: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Each row's value in the column of its own class."""
         return values[np.arange(len(y)), self.encode(y)]
+
+    def credit(self, proba: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """The chance that each row's decision is right, if ties are broken at random."""
+        best = proba == proba.max(axis=1, keepdims=True)
+        return self.gold(best, y) / best.sum(axis=1)
 
     def losses(self, raw: np.ndarray, y: np.ndarray) -> np.ndarray:
         return -self.gold(log_softmax(raw, axis=1), y)

@@ -58,6 +58,9 @@ class Labels(Discrete):
         if not len(y):
             raise ValueError("There is nothing to fit: X has 0 samples.")
 
+    def learnable(self, y: np.ndarray) -> np.ndarray:
+        return y.any(axis=0) & ~y.all(axis=0)
+
     def encode(self, y: np.ndarray, name: str = "y") -> np.ndarray:
         return y
 
@@ -76,7 +79,7 @@ class Labels(Discrete):
     def centre(self, raw: np.ndarray) -> np.ndarray:
         return raw
 
-    def decide(self, proba: np.ndarray) -> np.ndarray:
+    def decide(self, proba: np.ndarray, X: Any = None) -> np.ndarray:
         return (proba > 0.5).astype(np.int64)
 
     def losses(self, raw: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -102,6 +105,8 @@ class Labels(Discrete):
                 each = zip(predicted, labels, strict=True)
                 predicted = np.column_stack([proba @ (known == 1) for proba, known in each])
             labels = np.arange(len(labels))
+        elif np.array_equal(labels, [0, 1]):  # as XGBoost has it: the values of every label
+            labels = np.arange(np.shape(predicted)[1])
         return np.asarray(predicted, float)[:, self._columns_in(labels, f"The {role} model")]
 
     def parts(self, y: np.ndarray, proba: np.ndarray) -> Iterator[tuple[Any, Any, np.ndarray]]:
@@ -110,6 +115,9 @@ class Labels(Discrete):
 
     def from_parts(self, values: list[Any]) -> np.ndarray:
         return np.stack([each[..., -1] for each in values], axis=-1)
+
+    def by_part(self, values: Any) -> np.ndarray:
+        return np.resize(values, len(self.classes))
 
     def _columns_in(self, theirs: np.ndarray, owner: str) -> list[int]:
         """Where our labels are among theirs: by name if both have names, else by position."""

@@ -1,5 +1,6 @@
 """A choice among each row's own options, under a softmax over those."""
 
+import random
 from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any, Self
@@ -21,6 +22,7 @@ class Options(Classes):
 
     counts: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
     name = "options"
+    names_one_class = has_prior = False
     noun = "option"
     description = "a choice among options"
     taken_by = (
@@ -73,6 +75,20 @@ class Options(Classes):
         if len(self.classes) < 2:
             raise ValueError("There is nothing to fit: no row of X has two options or more.")
 
+    def seen_in(self, y: np.ndarray) -> Self:
+        return self
+
+    def answers(self, y: np.ndarray) -> np.ndarray:
+        """cross_val_predict fails if ``classes_`` goes on past the last position in ``y``."""
+        return self.classes[: y.max(initial=1) + 1]
+
+    def learnable(self, y: np.ndarray) -> bool:
+        return len(y) > 0
+
+    def peers(self, y: np.ndarray) -> np.ndarray:
+        """An option is known by being right or wrong, and not by its position."""
+        return (2 * self.counts[:, None] + self.indicator(y)) * self.mask
+
     def encode(self, y: np.ndarray, name: str = "y") -> np.ndarray:
         return y
 
@@ -89,8 +105,21 @@ class Options(Classes):
     def centre(self, raw: np.ndarray) -> np.ndarray:
         return (raw - raw.mean(axis=1, keepdims=True, where=self.mask)) * self.mask
 
-    def decide(self, proba: np.ndarray) -> np.ndarray:
-        return proba.argmax(axis=1) if len(proba) else np.zeros(0, np.int64)
+    def decide(self, proba: np.ndarray, X: Any = None) -> np.ndarray:
+        """A hash of the texts breaks ties, so that no metric credits an option's position."""
+        if not len(proba):
+            return np.zeros(0, np.int64)
+        best, decided = proba == proba.max(axis=1, keepdims=True), proba.argmax(axis=1)
+        if X is not None and len(tied := np.flatnonzero(best.sum(axis=1) > 1)):
+            _, texts, counts = read_choices(X)
+            for row, end in zip(tied, counts.cumsum()[tied], strict=True):
+                options = texts[end - counts[row] : end]
+                places = sorted(np.flatnonzero(best[row]), key=options.__getitem__)
+                decided[row] = random.Random(ascii(sorted(options))).choice(places)
+        return decided
+
+    def accuracy(self, model: Any, X: Any, y: np.ndarray, weight: Any, **params: Any) -> float:
+        return float(np.average(self.credit(model.predict_proba(X, **params), y), weights=weight))
 
     def strata(self, y: np.ndarray) -> np.ndarray:
         return np.zeros_like(y)

@@ -8,7 +8,14 @@ import numpy as np
 from sklearn.utils.metaestimators import available_if
 
 from .._base import all_or_nothing, stand_in
-from .._bias_step import BiasOffsets, check_bias
+from .._bias_step import (
+    BiasOffsets,
+    bias_scores,
+    check_bias,
+    fit_to_labels,
+    predict_bias,
+    restore_from_format_1,
+)
 from .._inner import Adapter, Request
 from .._rows import Rows
 from .._targets import Classes, with_the_options
@@ -58,8 +65,9 @@ class DebiasingClassifier(MainClassifier, metaclass=ABCMeta):
     """Base of the algorithms. A subclass turns scored rows into the rows and objective to fit."""
 
     # These exist only to be used here, so a search or Pipeline hands them over unasked.
+    # X_val must be requested, since a Pipeline may hand it over untransformed.
     __metadata_request__fit: ClassVar = dict.fromkeys(
-        ["sample_weight", "X_bias", "groups", "X_val", "y_val", "X_bias_val"], True
+        ["sample_weight", "X_bias", "groups", "X_bias_val"], True
     )
     __metadata_request__predict: ClassVar = {"X_bias": True}
     __metadata_request__predict_proba: ClassVar = {"X_bias": True}
@@ -114,6 +122,10 @@ class DebiasingClassifier(MainClassifier, metaclass=ABCMeta):
     def _strength(self) -> float:
         """The largest power to which the bias model's probabilities are raised."""
         return getattr(self, "strength", 1.0)
+
+    def _overshoots(self) -> bool:
+        """Whether the user asked to go against the shortcut."""
+        return getattr(self, "strength", 1) > 1
 
     def _cures(self, main: Adapter) -> str:
         """What to try if the main model learns nothing beside the bias model."""
@@ -174,7 +186,7 @@ class DebiasingClassifier(MainClassifier, metaclass=ABCMeta):
             seen = None if X_bias is None else take_rows(X_bias, rows)
             return self._debiased_proba(take_rows(X, rows), seen)
 
-        cures, overshoots = self._cures(main), getattr(self, "strength", 1) > 1
+        cures, overshoots = self._cures(main), self._overshoots()
         if self._kind == Classes.name:
             warn_of_collapse(scored.codes, scored.raw, train.weight, predict, cures, overshoots)
         return self
@@ -187,10 +199,12 @@ class DebiasingClassifier(MainClassifier, metaclass=ABCMeta):
     ) -> Scored:
         """Set ``offsets_`` and ``main_``, and return the scored training rows."""
         step = self._bias_step(plain.seed)
-        self.offsets_ = step._fit_for(plain.train, X_bias, groups, self._strength())
+        self.offsets_ = fit_to_labels(step, plain.train, X_bias, groups, self._strength())
         scored, held_out = self._scored(plain.train, step.bias_proba_), None
         if plain.validation is not None:
-            held_out = self._scored(plain.validation, step._proba(plain.validation.X, X_bias_val))
+            held_out = self._scored(
+                plain.validation, predict_bias(step, plain.validation.X, X_bias_val)
+            )
         self.main_ = self._fit_main(main, plain, scored, held_out)
         return scored
 
@@ -214,8 +228,7 @@ class DebiasingClassifier(MainClassifier, metaclass=ABCMeta):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, X_bias: Any = None) -> float:
         """Return the accuracy. On data that holds the shortcut, this rewards leaning on it."""
-        predicted = self.predict(X, X_bias=X_bias)
-        return self._accuracy(with_the_options(X, X_bias), y, predicted, sample_weight)
+        return self._accuracy(X, with_the_options(X, X_bias), y, sample_weight, X_bias=X_bias)
 
     @property
     def bias_(self) -> Any:
@@ -249,8 +262,9 @@ class DebiasingClassifier(MainClassifier, metaclass=ABCMeta):
         return BiasOffsets(self.bias, random_state=seed, **{n: getattr(self, n) for n in shared})
 
     def _scored(self, rows: Rows, proba: np.ndarray) -> Scored:
-        return Scored(rows, self.offsets_._kept(proba), self.offsets_._if_of_use(proba))
+        scores = bias_scores(self.offsets_, proba)
+        return Scored(rows, scores.proba, scores.raw)
 
     def _migrate(self, version: int) -> None:
         if version == 1 and "bias_" in vars(self):
-            self.offsets_ = self._bias_step(None)._from_format_1(self.__dict__)
+            self.offsets_ = restore_from_format_1(self._bias_step(None), self.__dict__)

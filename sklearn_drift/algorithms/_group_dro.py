@@ -54,7 +54,7 @@ class GroupDROClassifier(MainClassifier):
     """
 
     __metadata_request__fit: ClassVar = dict.fromkeys(
-        ["sample_weight", "attribute", "X_val", "y_val", "attribute_val"], True
+        ["sample_weight", "attribute", "attribute_val"], True
     )
     __metadata_request__score: ClassVar = {"sample_weight": True}
 

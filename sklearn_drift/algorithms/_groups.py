@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._bias_step import check_groups
-from .._validation import column_names
+from .._validation import check_groups, column_names
 
 
 def group_rows(attribute: Any, y: np.ndarray) -> tuple[np.ndarray, pd.MultiIndex]:

@@ -93,7 +93,7 @@ class LastLayerClassifier(MainClassifier):
         numbers, groups = group_rows(attribute, y)
         seed = draw_seed(self.random_state) or 0
         trained = self._trained(X, y, seed)
-        _warn_of_small_groups(pd.Series(np.bincount(numbers), groups))
+        _check_group_sizes(pd.Series(np.bincount(numbers), groups))
         features, has_intercept = trained._last_layer_inputs(X)
         coef, intercept = self._averaged(features, y, numbers, has_intercept, seed)
         self.main_ = trained._with_last_layer(coef, intercept)
@@ -152,17 +152,16 @@ class LastLayerClassifier(MainClassifier):
         return twin
 
 
-def _warn_of_small_groups(sizes: pd.Series) -> None:
+def _check_group_sizes(sizes: pd.Series) -> None:
     sizes = sizes.unstack(fill_value=0).stack()
     if (smallest := sizes.min()) < _FEWEST_ROWS:
         *values, label = sizes.idxmin()
         attribute = ", ".join(map(repr, values))
-        effect = "every sample is tiny" if smallest else "the attribute still predicts the label"
-        warnings.warn(
-            f"The attribute {attribute} has the label {label!r} in {smallest} rows, so {effect}. "
-            "Hold out more rows, or merge rare values of the attribute.",
-            stacklevel=4,
-        )
+        found = f"The attribute {attribute} has the label {label!r} in {smallest} rows"
+        remedy = "Hold out more rows, or merge rare values of the attribute."
+        if not smallest:
+            raise ValueError(f"{found}, so it would still predict the label. {remedy}")
+        warnings.warn(f"{found}, so every sample is tiny. {remedy}", stacklevel=4)
 
 
 def _is_fitted(main: Any) -> bool:

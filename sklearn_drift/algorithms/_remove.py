@@ -94,13 +94,14 @@ class RemoveBiasedClassifier(DebiasingClassifier):
         # Errors left if the label is told from the bias model's guess, and if from nothing.
         errors = kept.sum() - counts.max(axis=1).sum(), kept.sum() - counts.sum(axis=0).max()
         if kept.sum() >= _FEWEST_JUDGED and self.removed_.any() and errors[0] < 0.1 * errors[1]:
-            warnings.warn(
+            message = (
                 "In the rows that are kept, the shortcut is inverted and gives the label away, so "
                 "the main model may learn only its opposite. Use ReweightClassifier, "
-                "SubtractBiasClassifier or ResidualFitClassifier, which keep every row.",
-                BiasModelWarning,
-                stacklevel=4,
+                "SubtractBiasClassifier or ResidualFitClassifier, which keep every row."
             )
+            if self.threshold is None:
+                raise ValueError(f"{message} To remove rows all the same, set threshold.")
+            warnings.warn(message, BiasModelWarning, stacklevel=4)
         if validation is not None:
             hard = np.flatnonzero(~self._explained(validation))
             plain = replace(plain, validation=validation.rows.take(hard))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from .._bias_step import BiasOffsets
+from .._bias_step import BiasOffsets, bias_scores, predict_bias
 from .._inner import Adapter
 from .._rows import Rows
 from .._targets import Classes, Labels, Options
@@ -175,10 +175,10 @@ class ResidualFitClassifier(DebiasingClassifier):
         if self.bias_weight == 0:
             return proba
         step, target = self.offsets_, self._target
-        offset = step.strength * step._offsets(step._proba(X, X_bias))
-        return target.inverse(target.link(proba) + self.bias_weight * offset)
+        offset = step.strength * bias_scores(step, predict_bias(step, X, X_bias)).offsets
+        return target.inverse(target.link(proba) + self.bias_weight * self._widened(offset))
 
     def predict(self, X: Any, *, X_bias: Any = None) -> np.ndarray:
         """Return the most probable label of each row."""
         check_is_fitted(self)
-        return self._target.decide(self.predict_proba(X, X_bias=X_bias))
+        return self._target.decide(self.predict_proba(X, X_bias=X_bias), X)

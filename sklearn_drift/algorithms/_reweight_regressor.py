@@ -9,7 +9,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import all_or_nothing
-from .._bias_step import BiasOffsets, inverse_ratios
+from .._bias_step import BiasOffsets, bias_scores, fit_to_labels, inverse_ratios
 from .._inner import Adapter, Request
 from .._rows import Rows
 from .._targets import Number
@@ -130,8 +130,8 @@ class ReweightRegressor(RegressorMixin, HoldsMain):
 
         shared = {name: getattr(self, name) for name in ("cv", "memory", "n_jobs")}
         step = BiasOffsets(self.bias, random_state=seed, **shared)
-        step._fit_for(binned, X_bias, groups, self.gamma)
-        ratios = inverse_ratios(binned, step._if_of_use(step.bias_proba_), keep_prior=True)
+        fit_to_labels(step, binned, X_bias, groups, self.gamma)
+        ratios = inverse_ratios(binned, bias_scores(step, step.bias_proba_).raw, keep_prior=True)
         after = before * np.minimum(ratios**self.gamma, self.max_weight)
         self.bias_, self.weights_ = step.bias_, after * before.sum() / after.sum()
         weighted = replace(train, weight=self.weights_)

@@ -2,25 +2,46 @@
 
 import warnings
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, ClassVar
 
 import numpy as np
+from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import stand_in
-from .._bias_step import BiasOffsets, bias_input, check_bias, is_precomputed
+from .._bias_step import (
+    bias_input,
+    bias_scores,
+    check_bias,
+    fit_to_labels,
+    fit_to_lean,
+    is_precomputed,
+    predict_bias,
+    safe_strength,
+    size_of_the_lean,
+    strength_limit,
+)
 from .._cache import remembered
 from .._inner import Adapter, Request
 from .._rows import Rows
-from .._targets import Classes, Labels, Options
-from .._validation import check_number, encode_labels, in_order, n_rows, take_rows
+from .._targets import Classes, Labels, Options, chooses
+from .._validation import check_number, encode_labels, in_order, n_rows, own_generator, take_rows
+from ..exceptions import BiasModelWarning
 from ._base import DebiasingClassifier, Scored
 from ._distill import distill
 from ._precomputed import Precomputed, read_probabilities
 
-_ROWS_CHECKED = 300
+_ROWS_CHECKED, _ROWS_MEASURED = 300, 4000
+_OWN_LEAN = ' If the model leans on it all the same, pass lean_of="model".'
+
+
+def _scores_options(self: Any) -> bool:
+    models = getattr(self, "main_", self.main), getattr(self, "bias_", self.bias)
+    return chooses(self) and all(hasattr(model, "decision_function") for model in models)
 
 
 class SubtractBiasClassifier(DebiasingClassifier):
@@ -39,8 +60,10 @@ class SubtractBiasClassifier(DebiasingClassifier):
         is used as it is. Any other is fitted plainly. With ``"precomputed"``, ``X`` holds the
         model's probabilities, a frame's columns being matched by name, and ``X_bias`` the rows.
         None is :class:`BertNLI`.
-    strength : float, default=1.0
-        0 gives the main model's own probabilities. It can be changed without a refit.
+    strength : "auto" or float, default="auto"
+        "auto" is the largest strength, up to 1, that does not reverse the model's lean among rows
+        of the same label. It runs the main model on at most 4,000 of the rows. A number is applied
+        as it is, and can be set with no refit; 0 gives the main model's own probabilities.
     lean_of : {"labels", "model"}, default="labels"
         "labels" subtracts what the shortcut says about ``y``; give ``fit`` rows like those that
         the model was trained on. "model" subtracts the model's own lean among rows of the same
@@ -49,12 +72,21 @@ class SubtractBiasClassifier(DebiasingClassifier):
         Caches the bias step, the main model's fit and its probabilities, so that a search over
         ``strength`` runs each once a fold. A model loaded from a pickle predicts without it.
 
+    Attributes
+    ----------
+    strength_ : float or ndarray of shape (n_labels,)
+        The multiple of ``log b`` that is subtracted, including the scale that ``lean_of="model"``
+        finds. With several labels a row, each has its own.
+    scale_ : float or ndarray of shape (n_labels,)
+        That scale: the size of the model's own lean, as a multiple of ``log b``. Otherwise 1.
+
     Examples
     --------
     The shortcut in column 1 is right in 90% of the training rows, and random in the others:
 
     >>> import numpy as np
-    >>> from sklearn.frozen import FrozenEstimator
+    >>> from sklearn.exceptions import NotFittedError
+    from sklearn.frozen import FrozenEstimator
     >>> from sklearn.linear_model import LogisticRegression
     >>> from sklearn_drift import ColumnsOnly, SubtractBiasClassifier
     >>> rng = np.random.default_rng(0)
@@ -69,7 +101,9 @@ class SubtractBiasClassifier(DebiasingClassifier):
 
     _takes_frozen = True
     _kinds = (Classes, Labels, Options)
+    __metadata_request__decision_function: ClassVar = {"X_bias": True}
     _memory: Any = None
+    _safe_strength: Any = None  # what "auto" stands for, if it was measured
 
     def __init__(
         self,
@@ -77,7 +111,7 @@ class SubtractBiasClassifier(DebiasingClassifier):
         main: Any = None,
         *,
         cv: Any = 5,
-        strength: float = 1.0,
+        strength: float | str = "auto",
         lean_of: str = "labels",
         keep_prior: bool = True,
         memory: Any = None,
@@ -110,8 +144,33 @@ class SubtractBiasClassifier(DebiasingClassifier):
         self.__dict__["main_"] = main
         _marked(main, is_ours=True)  # now, so that no prediction changes it
 
+    @property
+    def strength_(self) -> Any:
+        """The multiple of ``log b`` that is subtracted."""
+        strength = self._nominal_strength()
+        is_used = np.minimum(strength, 1) <= strength_limit(self.offsets_)
+        return self._target.by_part(np.where(is_used, strength * self.scale_, 0.0))
+
+    def _is_auto(self) -> bool:
+        if not isinstance(self.strength, str):
+            check_number(self.strength, "strength", 0)
+        elif self.strength != "auto":
+            raise ValueError(f'strength must be "auto" or a number, not {self.strength!r}.')
+        return self.strength == "auto"
+
+    def _nominal_strength(self) -> Any:
+        """Before the scale of a model's own lean."""
+        if not self._is_auto():
+            return self.strength
+        if self._safe_strength is None:
+            raise NotFittedError('strength="auto" is measured in fit. Fit this estimator with it.')
+        return self._safe_strength
+
+    def _overshoots(self) -> bool:
+        return not self._is_auto() and float(self.strength) > 1
+
     def _read(self, X: Any, y: Any, sample_weight: Any, X_bias: Any) -> Rows:
-        check_number(self.strength, "strength", 0)
+        self._is_auto()
         if self.lean_of not in ("labels", "model"):
             raise ValueError(f"lean_of must be 'labels' or 'model', not {self.lean_of!r}.")
         rows = _rows_given(self.main, X, X_bias)
@@ -128,27 +187,45 @@ class SubtractBiasClassifier(DebiasingClassifier):
             )
         if not main.last.trains:
             check_is_fitted(main.last.model)
-            if self._kind != Options.name:  # refuse now a model that lacks some of the labels
+            if self._target.has_prior:  # refuse now a model that lacks some of the labels
                 labels = main.labels(self.classes_)
-                self._target.select(np.empty((0, len(labels))), labels, "main")
-
-    def _bias_step(self, seed: int | None) -> BiasOffsets:
-        hint = ' If the model leans on it all the same, pass lean_of="model".'
-        return stand_in(super()._bias_step(seed), _hint=hint)
+                width = max(len(labels), len(self.classes_))
+                self._target.select(np.empty((0, width)), labels, "main")
 
     def _fit_both(
         self, main: Adapter, plain: Request, X_bias: Any, X_bias_val: Any, groups: Any
     ) -> Scored:
         step, train = self._bias_step(plain.seed), plain.train
+        self._safe_strength, self.scale_ = None, train.target.by_part(1.0)
         if self.lean_of == "labels":
-            self.offsets_ = step._fit_for(train, X_bias, groups, self.strength)
+            # "auto" stays below the strength at which the offsets would be worse than none.
+            strength = 0 if self._is_auto() else float(self.strength)
+            self.offsets_ = fit_to_labels(step, train, X_bias, groups, strength, _OWN_LEAN)
         elif not is_precomputed(bias := check_bias(self.bias)):  # refuse before the slow step
             seen = bias_input(bias, train.X, X_bias)
             Adapter.of(bias).check(Request(replace(train, X=seen, weight=train.weight_or_ones())))
         self.main_ = self._fit_plainly(main, plain)
         if self.lean_of == "model":
             proba = train.target.floor(self._main_proba(train.X, X_bias))
-            self.offsets_ = step._fit_lean(train, X_bias, groups, proba)
+            self.offsets_ = fit_to_lean(step, train, X_bias, groups, proba)
+            is_signed = is_precomputed(step.bias_) or not Adapter.of(step.bias_).trains
+            size = partial(size_of_the_lean, signed=is_signed)
+            self.scale_ = train.target.by_part(_of_each_part(size, step, train, proba, slice(None)))
+            self._safe_strength = 1
+        elif self._is_auto():
+            usable = own_generator(plain.seed).permutation(np.flatnonzero(train.weight_or_ones()))
+            sample = train.take(rows := np.sort(usable[:_ROWS_MEASURED]))
+            seen = None if X_bias is None else take_rows(X_bias, rows)
+            proba = sample.target.floor(self._main_proba(sample.X, seen))
+            safe = _of_each_part(safe_strength, step, sample, proba, rows)
+            self._safe_strength = np.minimum(safe, strength_limit(step))
+        if self._safe_strength is not None and not np.any(self._safe_strength * self.scale_):
+            warnings.warn(
+                "Among rows of the same label, the main model does not lean on the shortcut, so "
+                "nothing is subtracted. A model's training rows can hide its lean: try others.",
+                BiasModelWarning,
+                stacklevel=4,
+            )
         return self._scored(train, step.bias_proba_)
 
     def _fit_plainly(self, main: Adapter, plain: Request) -> Any:
@@ -156,7 +233,7 @@ class SubtractBiasClassifier(DebiasingClassifier):
         memory = None if main.last.is_trained_already() else self.memory
         fitted = remembered(memory, main.model, plain, lambda: main.fit(plain))
         if self._kind == Classes.name and not is_precomputed(fitted):
-            _warn_of_own_threshold(Adapter.of(fitted), plain.train.X, self.classes_)
+            _check_no_threshold(Adapter.of(fitted), plain.train.X, self.classes_)
         return fitted
 
     def _cures(self, main: Adapter) -> str:
@@ -177,12 +254,24 @@ class SubtractBiasClassifier(DebiasingClassifier):
         if n_rows(X) == 0:
             return np.empty((0, len(self.classes_)))
         raw = self._target.link(self._main_proba(in_order(X, self._columns), X_bias))
-        return self._target.inverse(raw - self._offsets_of(X, X_bias))
+        return self._widened(self._target.inverse(raw - self._offsets_of(X, X_bias)))
 
     def predict(self, X: Any, *, X_bias: Any = None) -> np.ndarray:
         """Return the most probable label of each row."""
         proba = self.predict_proba(X, X_bias=X_bias)
-        return self._target.decide(proba)
+        return self._target.decide(proba, _rows_given(self.main_, X, X_bias))
+
+    @available_if(_scores_options)
+    def decision_function(self, X: Any, *, X_bias: Any = None) -> np.ndarray:
+        """For choices, return each option's score, and ``-inf`` past a row's last option.
+
+        It is the main model's score less ``strength_`` times the bias model's, so it does not
+        depend on the other options, and a row may hold just one.
+        """
+        check_is_fitted(self)
+        scores = self.main_.decision_function(in_order(X, self._columns))
+        penalty = self.bias_.decision_function(bias_input(self.bias_, X, X_bias))
+        return scores - self.strength_ * np.nan_to_num(penalty, neginf=0)
 
     def distill(self, X: Any, *, X_bias: Any = None, n_samples: int = 2400, **params: Any) -> Any:
         """Train a copy of the main model to give the subtracted logits by itself.
@@ -232,7 +321,8 @@ class SubtractBiasClassifier(DebiasingClassifier):
 
     def _exportable(self) -> Any:
         main = self._transformer()
-        if self.strength != 0 or not np.array_equal(main.classes_, self.classes_):
+        same_outputs = np.array_equal(main.classes_, self.classes_) or not self._target.has_prior
+        if np.any(self.strength_) or not same_outputs:
             raise ValueError(
                 "A checkpoint cannot hold the bias model, so it would be the unrepaired model. "
                 "Write distill(X).save_pretrained(folder) instead."
@@ -240,12 +330,9 @@ class SubtractBiasClassifier(DebiasingClassifier):
         return main
 
     def _offsets_of(self, X: Any, X_bias: Any) -> np.ndarray:
-        check_number(self.strength, "strength", 0)
-        return self._offset(self.offsets_._proba(_rows_given(self.main_, X, X_bias), X_bias))
-
-    def _offset(self, proba: np.ndarray) -> np.ndarray:
-        step = stand_in(self.offsets_, _strength_in_use=self.strength)
-        return self.strength * step._offsets(proba)
+        strength = self._nominal_strength()
+        proba = predict_bias(self.offsets_, _rows_given(self.main_, X, X_bias), X_bias)
+        return strength * self.scale_ * bias_scores(self.offsets_, proba, strength).offsets
 
     def _main_proba(self, X: Any, X_bias: Any) -> np.ndarray:
         if is_precomputed(self.main_):
@@ -257,8 +344,20 @@ class SubtractBiasClassifier(DebiasingClassifier):
         # A frozen model may give all of its probability to classes that are not ours.
         return np.maximum(proba, np.finfo(float).tiny) if self._kind == Classes.name else proba
 
+    def _migrate(self, version: int) -> None:
+        super()._migrate(version)
+        if version == 4 and "offsets_" in vars(self):
+            self.scale_ = self._target.by_part(vars(self.offsets_).pop("_scale", 1.0))
+
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_memory": None}
+
+
+def _of_each_part(measure: Any, step: Any, rows: Rows, proba: np.ndarray, at: Any) -> np.ndarray:
+    """Measure the main model's ``proba`` against the held-out offsets of the rows ``at``."""
+    held_out = bias_scores(step, step.bias_proba_[at]).proba[:, : proba.shape[1]]
+    parts = zip(rows.parts(proba), rows.parts(held_out), strict=True)
+    return np.array([measure(*main, part.target.offsets(bias)) for main, (part, bias) in parts])
 
 
 def _rows_given(main: Any, X: Any, X_bias: Any) -> Any:
@@ -287,7 +386,7 @@ def _marked(main: Any, is_ours: bool) -> Any:
     return main
 
 
-def _warn_of_own_threshold(main: Adapter, X: Any, classes: np.ndarray) -> None:
+def _check_no_threshold(main: Adapter, X: Any, classes: np.ndarray) -> None:
     inner = main if main.trains else Adapter.of(main.model.estimator)
     if inner.last.takes_objectives or not hasattr(main.model, "predict"):
         return  # our neural models are slow, and known to predict the most probable class
@@ -295,8 +394,9 @@ def _warn_of_own_threshold(main: Adapter, X: Any, classes: np.ndarray) -> None:
     labels, proba = main.labels(classes), np.asarray(main.predict_proba(sample))
     chosen = proba[np.arange(len(proba)), encode_labels(main.predict(sample, labels), labels)]
     if (chosen < proba.max(axis=1) - 1e-6).any():
-        warnings.warn(
-            f"{inner.name} does not always predict its most probable class, and subtraction does. "
-            "To keep a threshold, put FixedThresholdClassifier around SubtractBiasClassifier.",
-            stacklevel=6,
+        raise ValueError(
+            f"{inner.name} does not always predict its most probable class, and subtraction does, "
+            "so its threshold would be lost. Subtract from the model within it, or from its "
+            'probabilities with main="precomputed", and put FixedThresholdClassifier around '
+            "SubtractBiasClassifier."
         )

@@ -51,7 +51,7 @@ class JustTrainTwiceClassifier(MainClassifier):
     (array([2, 5]),)
     """
 
-    __metadata_request__fit: ClassVar = dict.fromkeys(["sample_weight", "X_val", "y_val"], True)
+    __metadata_request__fit: ClassVar = {"sample_weight": True}
     __metadata_request__score: ClassVar = {"sample_weight": True}
 
     def __init__(

@@ -81,7 +81,7 @@ class _ConditionalLogit(Classifier):
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return each option's probability, and 0 past a row's last option."""
         scores = self.decision_function(X)
-        return self._target.inverse(scores)
+        return self._widened(self._target.inverse(scores))
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """Return each option's log-probability, and ``-inf`` past a row's last option."""
@@ -89,8 +89,9 @@ class _ConditionalLogit(Classifier):
         return self._target.link(proba)
 
     def predict(self, X: Any) -> np.ndarray:
-        """Return the index of each row's best option; of equally good ones, the first."""
-        return self.decision_function(X).argmax(axis=1)
+        """Return the index of each row's best option. Ties are broken by a hash of the texts."""
+        scores = self.decision_function(X)
+        return self._target.decide(scores, X)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -119,7 +120,7 @@ class LinearChoice(_ConditionalLogit):
     coef_ : ndarray of shape (n_features,)
         The weight of each feature in an option's score.
     classes_ : ndarray
-        0, 1, 2, ..., for the training row with the most options.
+        0, 1, 2, ..., up to the last position that is right in a training row.
     n_iter_ : int
         The L-BFGS iterations taken.
 
@@ -199,7 +200,7 @@ class OptionStyle(_ConditionalLogit):
 
     def _features(self, choices: Choices, fitting: bool) -> np.ndarray:
         if fitting:
-            positions = [f"position {place}" for place in self.classes_]
+            positions = [f"position {place}" for place in range(self._n_outputs)]
             names = {"length": ["length"], "markdown": list(_MARKDOWN), "position": positions}
             self.feature_names_ = [n for s in _STYLES if s in self._chosen() for n in names[s]]
         return np.column_stack([option_style(choices, name) for name in self.feature_names_])

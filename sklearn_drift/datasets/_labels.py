@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-import warnings
 from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
@@ -46,10 +45,10 @@ def marks_of_no_label(labels: set[Label], renaming: Any, source: Source) -> set[
     if labels - {"-"} == {-1, 1}:
         return marks - {-1}
     if labels - {"-"} == {-1, 0, 1}:
-        warnings.warn(
-            f"{source.path}: the rows labelled -1 are dropped, as having no gold label. Pass "
-            "label_names, with a name for -1 if it is a class, and without one if it is not.",
-            stacklevel=5,
+        raise source.error(
+            None,
+            "the label -1 may be a class, or may mark rows with no gold label. Pass label_names, "
+            "with a name for -1 if it is a class, and without one if it is not.",
         )
     return marks
 

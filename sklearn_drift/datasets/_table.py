@@ -52,9 +52,9 @@ class Table:
         if self.stray_lines:
             cause = (
                 f"a cell is in a column with no name (rows like it: {len(set(self.stray_lines))}). "
-                "If a text spilled into it, that text is cut short: join it. Else name the column."
+                "If a text spilled into it, join the two cells. Otherwise name the column."
             )
-            warnings.warn(str(self.source.error(self.stray_lines[0], cause)), stacklevel=4)
+            raise self.source.error(self.stray_lines[0], cause)
         others = [name for name in self._cells if name not in self.finder.roles]
         if self.finder.label is not None and "label" not in self._cells:
             cause = f"no column is named {self.finder.label!r}. Beside the texts it has {others}."

@@ -1,14 +1,14 @@
 """Score three-class predictions on HANS, which has two classes."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.metrics import precision_recall_fscore_support
 
-from .._bias_step import check_column_labels, check_groups, check_label_types, distinct, unmatched
+from .._bias_step import check_column_labels, check_label_types, distinct, unmatched
 from .._targets import Classes
+from .._validation import check_groups
 
 _NON_ENTAILMENT = {"non-entailment", "non_entailment", "not_entailment", "neutral", "contradiction"}
 
@@ -46,7 +46,7 @@ def hans_report(
     {'overlap': 1.0, 'subsequence': 0.0, 'all': 0.5}
     """
     y_true, y_pred = check_label_types(y_true, y_pred)
-    codes, names = pd.factorize(check_groups(heuristic, len(y_true), "heuristic"))
+    codes, names = pd.factorize(check_groups(heuristic, len(y_true), "heuristic", "y_true"))
     if "all" in names.tolist():
         raise ValueError("No heuristic can be named 'all': that row of the report is the total.")
     _check_entailment(y_true, y_pred, entailment)
@@ -120,10 +120,9 @@ def _check_entailment(y_true: np.ndarray, y_pred: np.ndarray, entailment: Any) -
             raise unmatched(y_true, y_pred)
     strays = gold - predicted - _NON_ENTAILMENT - {entailment} if named else gold & {-1} - predicted
     if strays and len(gold - {entailment}) > 1:
-        warnings.warn(
-            f"y_true holds {sorted(strays)}, which y_pred never does, and which count as "
-            "non-entailment. Drop those rows if they have no gold label.",
-            stacklevel=3,
+        raise ValueError(
+            f"y_true holds {sorted(strays)}, which y_pred never does. Drop those rows if they "
+            'have no gold label, or else label them "non-entailment".'
         )
 
 

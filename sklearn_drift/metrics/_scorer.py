@@ -18,7 +18,7 @@ from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_obje
 from .._base import PublicPickleMixin
 from .._bias_step import (
     NOTHING_EXPLAINED,
-    BiasOffsets,
+    CrossFit,
     bias_input,
     check_bias,
     distinct,
@@ -28,14 +28,13 @@ from .._bias_step import (
     useful_strength,
 )
 from .._identity import identity
-from .._inner import Adapter
 from .._rows import Rows
 from .._targets import Classes, Labels, Number, Target, is_continuous, kind_of, with_the_options
 from .._validation import (
     check_count,
+    check_known_labels,
     check_max_weight,
     draw_seed,
-    warn_of_unknown_labels,
 )
 from ..exceptions import BiasModelWarning
 from ._by_label import ByLabel
@@ -186,14 +185,16 @@ class DebiasedScorer(PublicPickleMixin):
             What the scorer's bias model sees in place of ``X``. An estimator that was fitted with
             ``X_bias`` gets it too.
         """
+        # Precomputed probabilities are not for the scorer's own bias model, which then reads X.
+        if X_bias is None and saw_x_bias(estimator) and not is_precomputed(estimator.bias):
+            raise ValueError(
+                f"The estimator was fitted with X_bias, and the scorer got none.{_ROUTE_X_BIAS}"
+            )
         kind, described = kind_for(estimator, y_true), with_the_options(X, X_bias)
         rows = replace(Rows.checked(described, y_true, sample_weight, kind, "y_true"), X=X)
-        if X_bias is None and saw_x_bias(estimator) and not is_precomputed(self._bias):
-            message = "The estimator was fitted with X_bias but the scorer got none, so its bias "
-            warnings.warn(f"{message}model sees X.{_ROUTE_X_BIAS}", stacklevel=2)
         classes = getattr(estimator, "classes_", rows.y)
         if type(rows.target) is Classes:
-            warn_of_unknown_labels(rows.y, classes)
+            check_known_labels(rows.y, classes)
         weights, scoring = weights_and_scoring(self, rows, X_bias, classes)
         scorer = check_scoring(scoring=scoring)
         return float(scorer(with_x_bias(estimator, X_bias), X, rows.y, sample_weight=weights))
@@ -210,23 +211,24 @@ class DebiasedScorer(PublicPickleMixin):
         return True
 
     def _bias_proba(self, rows: Rows) -> np.ndarray:
-        step = BiasOffsets(self._bias, cv=self._cv, random_state=self._seed)
-        if not self._trains_bias():
-            return step._held_out(rows)
+        step = self._cross_fit
+        if not step.trains:
+            return step.held_out(rows)
         model = identity(self._bias)  # which changes with the files and the code that it uses
         key = self._identity, model, joblib.hash(rows, coerce_mmap=True)
         kept = _cache_entry(*key) if model else []
         if not kept:
-            kept.append(step._held_out(rows))
+            kept.append(step.held_out(rows))
         return kept[0]
 
-    def _trains_bias(self) -> bool:
-        return not is_precomputed(self._bias) and Adapter.of(self._bias).trains
+    @property
+    def _cross_fit(self) -> CrossFit:
+        return CrossFit(self._bias, self._cv, self._seed)
 
     def _as_discrete(self, rows: Rows, known: Any) -> Rows:
         """Rows whose target has the bias model's columns, of which the rows may lack a rare one."""
         if isinstance(rows.target, Number):
-            if self._trains_bias():
+            if self._cross_fit.trains:
                 return rows.binned(self._n_bins)[0]
             if is_continuous(rows.y):
                 raise ValueError(
@@ -290,7 +292,7 @@ class _WithShortcut:
 
     def __getattr__(self, name: str) -> Any:
         found = getattr(self._estimator, name)
-        if not name.startswith(("predict", "score")):
+        if not name.startswith(("predict", "score", "decision_function")):
             return found
         return functools.update_wrapper(functools.partial(found, X_bias=self._X_bias), found)
 

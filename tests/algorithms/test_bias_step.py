@@ -2,7 +2,6 @@
 
 import functools
 import linecache
-import re
 import runpy
 import sys
 import threading
@@ -19,7 +18,6 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import (
     GroupKFold,
     LeaveOneGroupOut,
-    StratifiedGroupKFold,
     StratifiedKFold,
     cross_val_predict,
     cross_validate,
@@ -76,23 +74,29 @@ def sites_with_a_tail():
     ],
     ids=["sites", "two sites", "with another shortcut", "patients"],
 )
-def test_groups_that_the_bias_model_knows_stay_whole_with_one_warning(bias, data):
+def test_groups_that_the_bias_model_knows_are_refused_with_a_splitter_for_each_reading(bias, data):
     X, y, groups = data
-    step = sd.BiasOffsets(bias, cv=2)
-    (message,) = warnings_of(step, X, y, groups=groups.astype(str))
-    assert re.search(r"whole were used.*cv=StratifiedGroupKFold\(2\).*cv=StratifiedKFold", message)
-    whole = StratifiedGroupKFold(2, shuffle=True, random_state=0)
-    expected = cross_val_predict(bias, X, y, groups=groups.astype(str), cv=whole, method=PROBA)
-    assert_allclose(step.bias_proba_, expected, atol=1e-9)
+    with pytest.raises(ValueError, match=r"cv=StratifiedKFold\(2.*cv=StratifiedGroupKFold\(2\)"):
+        sd.BiasOffsets(bias, cv=2).fit(X, y, groups=groups.astype(str))
 
 
-def test_that_warning_goes_by_the_weights_and_not_by_the_groups_sizes():
+def test_that_refusal_goes_by_the_weights_and_not_by_the_groups_sizes():
     X, y, groups = sites_with_a_tail()
-    assert "groups that it has seen" in warnings_of(sd.BiasOffsets(SITE), X, y, groups=groups)[0]
+    with pytest.raises(ValueError, match="groups that it has seen"):
+        sd.BiasOffsets(SITE).fit(X, y, groups=groups)
     X, y, site = sites((0.5, 0.5, 0.1, 0.9))
     step = sd.BiasOffsets(sd.ColumnsOnly([0, 1, 2, 3, 5]))
-    assert warnings_of(step, X, y, groups=site)
+    with pytest.raises(ValueError, match="groups that it has seen"):
+        step.fit(X, y, groups=site)
     assert not warnings_of(step, X, y, 1.0 * (site < 2), groups=site)
+
+
+def test_a_models_own_lean_on_sites_is_refused_likewise_and_the_remedy_removes_it():
+    X, y, site = sites()
+    clf = sd.SubtractBiasClassifier(SITE, LogisticRegression(), lean_of="model")
+    with pytest.raises(ValueError, match="groups that it has seen"):
+        clf.fit(X, y, groups=site)
+    assert clf.set_params(cv=StratifiedKFold(shuffle=True)).fit(X, y, groups=site).strength_ > 1
 
 
 @pytest.mark.parametrize("cv", [LeaveOneGroupOut(), StratifiedKFold(3)], ids=repr)
@@ -131,7 +135,7 @@ def test_leaving_one_of_two_sites_out_is_plain_training(routing):
         sd.ReweightClassifier(),
         sd.ReweightClassifier(weighting="inverse"),
         sd.RemoveBiasedClassifier(),
-        sd.SubtractBiasClassifier(),
+        sd.SubtractBiasClassifier(strength=1),
     ],
     ids=repr,
 )
@@ -150,7 +154,7 @@ def test_an_overconfident_bias_model_is_judged_at_the_strength_in_use():
     X = np.c_[y + rng.normal(size=2000), shortcut[:, None] + 0.1 * rng.normal(size=(2000, 6))]
     bias, main = sd.ColumnsOnly(list(range(1, 7)), GaussianNB()), sd.OffsetLogisticRegression()
     plain = main.fit(X, y).predict_proba(X)
-    subtract = sd.SubtractBiasClassifier(bias, main)
+    subtract = sd.SubtractBiasClassifier(bias, main, strength=1)
     for clf, name in [
         (sd.ResidualFitClassifier(bias, main), "strength"),
         (sd.ReweightClassifier(bias, main, weighting="inverse"), "gamma"),
@@ -164,7 +168,11 @@ def test_an_overconfident_bias_model_is_judged_at_the_strength_in_use():
         assert_allclose(subtract.set_params(strength=1).predict_proba(X), plain)
     with pytest.warns(BiasModelWarning, match="so it is not used"):
         subtract.fit(X, y)
+    assert subtract.strength_ == 0
     assert_allclose(subtract.set_params(strength=0.17).predict_proba(X), weak)
+    assert subtract.set_params(strength="auto").fit(X, y).strength_ == pytest.approx(
+        1 / 6, abs=0.04
+    )
 
 
 @pytest.mark.parametrize("frozen", [False, True])
@@ -213,10 +221,13 @@ def test_the_bias_models_class_weights_change_nothing(class_weight):
     assert_allclose(*scores, atol=0.005)
 
 
-def test_rm_warns_when_it_keeps_only_the_inverted_shortcut():
+def test_rm_refuses_when_it_keeps_only_the_inverted_shortcut():
     X, y, _ = sites()
+    clf = sd.RemoveBiasedClassifier(sd.ColumnsOnly([-1]), LogisticRegression())
+    with pytest.raises(ValueError, match=r"inverted.*set threshold"):
+        clf.fit(X, y)
     with pytest.warns(BiasModelWarning) as said:
-        sd.RemoveBiasedClassifier(sd.ColumnsOnly([-1]), LogisticRegression()).fit(X, y)
+        clf.set_params(threshold=0.5).fit(X, y)
     assert "inverted" in str(said[0].message)
 
 

@@ -105,7 +105,7 @@ def test_a_checkpoint_is_used_as_it_is_and_may_know_more_labels(pairs, tmp_path)
 
 
 def test_with_memory_another_strength_does_not_run_the_main_model_again(calls, tmp_path):
-    clf = SubtractBiasClassifier(BIAS, Counting(), memory=str(tmp_path)).fit(X, y)
+    clf = SubtractBiasClassifier(BIAS, Counting(), strength=1.0, memory=str(tmp_path)).fit(X, y)
     stored = pickle.dumps(clf)
     calls.clear()
     scores = {clf.set_params(strength=each).score(*SHIFTED) for each in (0, 0.5, 1.0)}
@@ -132,7 +132,7 @@ def test_a_threshold_that_would_be_lost_is_named_and_its_remedy_keeps_it(wrap):
     rare = y == "cat"
     screen = FixedThresholdClassifier(LogisticRegression(), threshold=0.1).fit(X, rare)
     clf = SubtractBiasClassifier(BIAS, wrap(screen), strength=0)
-    with pytest.warns(UserWarning, match="put FixedThresholdClassifier around"):
+    with pytest.raises(ValueError, match="put FixedThresholdClassifier around"):
         clf.fit(X, rare)
     outer = FixedThresholdClassifier(clf.set_params(main=LogisticRegression()), threshold=0.1)
     assert (outer.fit(X, rare).predict(X) == screen.predict(X)).all()

@@ -132,11 +132,11 @@ def test_routing_brings_x_bias_to_the_scorer():
     assert routed["test_score"] == pytest.approx(expected["test_score"])
 
 
-def test_losing_x_bias_on_the_way_warns():
+def test_losing_x_bias_on_the_way_is_refused():
     X, y = make_table(300, 0.9)
     model = ResidualFitClassifier(LogisticRegression(), OffsetLogisticRegression())
     model.fit(X, y, X_bias=X[:, SITE])
-    with pytest.warns(UserWarning, match="enable_metadata_routing"):
+    with pytest.raises(ValueError, match="enable_metadata_routing"):
         make_debiased_scorer(LogisticRegression())(model, X, y)
 
 

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
 
-from ..._bias_step import check_groups
 from ..._rows import Rows
 from ..._targets import Classes
-from ..._validation import check_count
+from ..._validation import check_count, check_groups
 from ._test_sets import TestSet
 
 CROSS_VALIDATED = "cross-validated"

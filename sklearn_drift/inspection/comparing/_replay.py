@@ -11,6 +11,7 @@ from sklearn.utils import ClassifierTags, Tags
 from ..._inner import Adapter
 from ..._rows import Rows
 from ..._targets import Classes, Labels, Number, Options
+from ..._validation import opposites
 
 METHODS = ("predict", "predict_proba", "predict_log_proba", "decision_function")
 
@@ -133,10 +134,6 @@ def answers_in(rows: Rows, labels: np.ndarray) -> np.ndarray:
     """What each of a model's ``labels`` counts as in these rows."""
     two_way = two_way_labels(labels, rows)
     return labels if two_way is None else np.where(labels == two_way[0], *two_way).astype(object)
-
-
-def opposites(label: Any) -> set[str]:
-    return {f"{prefix}{mark}{label}" for prefix in ("non", "not") for mark in "-_ "}
 
 
 def two_way_labels(labels: Any, rows: Rows, test: Any = None) -> tuple[Any, Any] | None:

@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..._bias_step import check_groups
 from ..._inner import Adapter
 from ..._rows import Rows
 from ..._targets import Classes, Labels, Target
-from ..._validation import check_same_length, n_rows
+from ..._validation import check_groups, check_same_length, n_rows
 from ...metrics import DebiasedScorer, make_debiased_scorer, read_slices, weights_and_scoring
 from ._metrics import Metric
 from ._replay import labels_of, output_of, replay_of, sorted_labels, two_way_labels

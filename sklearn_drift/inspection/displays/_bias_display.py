@@ -9,11 +9,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..._base import PublicPickleMixin
 from ..._bias_step import (
-    BiasOffsets,
+    CrossFit,
     bias_input,
     check_bias,
     check_bias_proba,
     is_precomputed,
+    predict_bias,
 )
 from ..._rows import Rows
 from ..._targets import Classes, kind_of
@@ -105,15 +106,14 @@ class BiasDisplay(PublicPickleMixin):
         if isinstance(estimator, DebiasingClassifier):
             check_is_fitted(estimator)
             bias, labels = estimator.bias_, estimator.classes_
-            proba = estimator.offsets_._proba(X, X_bias)
+            proba = predict_bias(estimator.offsets_, X, X_bias)
         else:
             bias = check_bias(estimator)
             seen = bias_input(bias, X, X_bias)
             if not is_precomputed(bias) and _is_fitted(bias):
                 proba, labels = bias.predict_proba(seen), bias.classes_
             else:
-                step = BiasOffsets(bias, cv=cv, random_state=random_state)
-                proba = step._held_out(Rows(seen, y, Classes(labels)))
+                proba = CrossFit(bias, cv, random_state).held_out(Rows(seen, y, Classes(labels)))
         if is_precomputed(bias):
             X_bias = None  # it holds probabilities, which are no cues
         cues = None

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..._base import PublicPickleMixin
-from ..._bias_step import check_groups
-from ..._validation import check_labels, n_rows
+from ..._validation import check_groups, check_labels, n_rows
 from ...metrics import collapse_to_entailment, hans_report
 from .._shared import AS_TEXT, REFERENCE_LINE, add_legend, as_percent, new_axes, one_line, tidy
 
@@ -77,7 +76,7 @@ class HansDisplay(PublicPickleMixin):
         if method not in ("argmax", "sum"):
             raise ValueError(f"method must be 'argmax' or 'sum', not {method!r}.")
         y = check_labels(y, n_rows(X))
-        check_groups(heuristic, len(y), "heuristic")
+        check_groups(heuristic, len(y), "heuristic", "y_true")
 
         def predict(model: Any) -> np.ndarray:
             if method == "argmax":

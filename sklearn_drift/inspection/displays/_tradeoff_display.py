@@ -8,8 +8,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
-from ..._base import PublicPickleMixin, stand_in
-from ..._bias_step import check_predictions
+from ..._base import PublicPickleMixin
+from ..._bias_step import bias_scores, check_predictions, predict_bias
 from ..._targets import Classes
 from ..._validation import check_labels, check_same_length, check_weights, encode_labels, n_rows
 from ...algorithms import ResidualFitClassifier, SubtractBiasClassifier
@@ -234,11 +234,12 @@ def _sweep(
     model: Any, X: Any, X_bias: Any, bias_weights: np.ndarray
 ) -> tuple[list[np.ndarray], np.ndarray]:
     """Return the labels predicted at each weight, and the bias model's probabilities."""
-    proba = model.offsets_._proba(X, X_bias)
+    proba = predict_bias(model.offsets_, X, X_bias)
+    logits = model.predict_log_proba(X, X_bias=X_bias)
     if isinstance(model, SubtractBiasClassifier):
-        offset = model._offset(proba)
+        offset = model.strength_ * bias_scores(model.offsets_, proba, strength=0).offsets
     else:
-        offset = model.offsets_.strength * model.offsets_._offsets(proba)
-    logits = stand_in(model, bias_weight=0).predict_log_proba(X, X_bias=X_bias)
+        offset = model.offsets_.strength * bias_scores(model.offsets_, proba).offsets
+        logits -= model.bias_weight * offset
     best = [(logits + weight * offset).argmax(axis=1) for weight in bias_weights]
     return [model.classes_[codes] for codes in best], proba

@@ -11,10 +11,10 @@ from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import FunctionTransformer
 
 from ..._base import PublicPickleMixin
-from ..._bias_step import BiasOffsets, check_bias, check_groups
+from ..._bias_step import CrossFit, check_bias
 from ..._rows import Rows
 from ..._targets import Classes, Number, Options, holds_choices, is_continuous, kind_of
-from ..._validation import check_same_length, draw_seed, n_rows
+from ..._validation import check_groups, check_same_length, draw_seed, n_rows
 from ...bias import BiasModel, ColumnsOnly, HypothesisOnly, LinearChoice, OptionStyle, WordOverlap
 from ._columns import Columns, read_columns, seen_by
 from ._cues import find_cues, find_option_cues, name_ranges, strongest
@@ -108,8 +108,9 @@ def audit_bias(
     cv = list(cv) if hasattr(cv, "__next__") else cv  # every model needs the same splits
     figures = []
     for _, bias, data in trials:
-        step = BiasOffsets(bias, cv=cv, random_state=seed)
-        figures.append(_figures(rows, step._held_out(replace(rows, X=data), groups)))
+        figures.append(
+            _figures(rows, CrossFit(bias, cv, seed).held_out(replace(rows, X=data), groups))
+        )
     summary = pd.DataFrame(figures, index=pd.Index([name for name, _, _ in trials], name="bias"))
     summary = summary.sort_values("bits_gained", ascending=False, kind="stable")
     if kind is Options:

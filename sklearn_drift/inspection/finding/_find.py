@@ -7,9 +7,15 @@ import numpy as np
 import pandas as pd
 from tqdm.auto import tqdm
 
-from ..._bias_step import check_groups
 from ..._targets import Labels, Number, Options, holds_choices, read_choices
-from ..._validation import check_same_length, draw_seed, n_rows, own_generator, take_rows
+from ..._validation import (
+    check_groups,
+    check_same_length,
+    draw_seed,
+    n_rows,
+    own_generator,
+    take_rows,
+)
 from ._fields import Field, check_width, fields_of
 from ._given import outputs_and_y
 from ._harm import Errors
