@@ -19,6 +19,7 @@ NAMES = (
     "snli",
     "hans",
     "stress",
+    "subtraction",
     "distill",
     "judge",
     "countries",

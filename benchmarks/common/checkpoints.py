@@ -14,7 +14,7 @@ import sklearn_drift as sd
 
 from .data import load
 from .mnli import frozen_bias
-from .models import TINY_BERT, describe
+from .models import TINY_BERT, describe, make_bias
 from .outputs import Remembered
 from .runs import Study
 
@@ -24,6 +24,13 @@ HUB_NAMES = {
 }
 _GAMMAS = {"drawn": 2, "drawn-hard": 4}
 REPAIRS = ("drift", "reweight", *_GAMMAS, "distill")
+# The number of training pairs, if not all, and the strength.
+SUBTRACTIONS: dict[str, tuple[int | None, Any]] = {
+    "subtract": (None, "auto"),
+    "strength 1": (None, 1),
+    "4000 pairs": (4000, "auto"),
+    "4000 pairs, strength 1": (4000, 1),
+}
 _MOST_WORDS = 30  # short rows train several times as fast
 
 
@@ -33,9 +40,18 @@ def as_it_is(study: Study, main: str) -> FrozenEstimator:
     return FrozenEstimator(Remembered(model, _folder(study, "outputs", main)))
 
 
-def subtracted(study: Study, main: str, bias: str) -> sd.SubtractBiasClassifier:
-    model = sd.SubtractBiasClassifier(frozen_bias(study, bias), as_it_is(study, main))
-    return model.fit(*load(study, "mnli_train"))
+def subtracted(
+    study: Study, main: str, bias: str, method: str = "subtract"
+) -> sd.SubtractBiasClassifier:
+    """``method`` is a key of ``SUBTRACTIONS``."""
+    n_rows, strength = SUBTRACTIONS[method]
+    # With all the pairs, the bias model is the one that the other experiments share.
+    bias_model = make_bias(study, bias, seed=0) if n_rows else frozen_bias(study, bias)
+    if main == "bart" and study.preset == "cpu":
+        n_rows = 1000  # on which its lean is measured
+    X, y = load(study, "mnli_train")
+    model = sd.SubtractBiasClassifier(bias_model, as_it_is(study, main), strength=strength)
+    return model.fit(X[:n_rows], y[:n_rows])
 
 
 def repaired(
@@ -63,9 +79,13 @@ def _repair(
     rows, n_train = np.flatnonzero(n_words <= _MOST_WORDS), study.choose(30, 2400)
     if method == "distill":
         source = sd.BertNLI.from_pretrained(_source(study, main), device=study.device, verbose=0)
-        teacher = sd.SubtractBiasClassifier(frozen_bias(study, bias), source).fit(X, y)
+        # The default's own measurement, from the outputs that are kept.
+        strength = recipe.pop("strength", None) or subtracted(study, main, bias).strength_
+        teacher = sd.SubtractBiasClassifier(frozen_bias(study, bias), source, strength=strength)
+        teacher.fit(X, y)
         student = teacher.distill(X.iloc[rows], n_samples=n_train, random_state=seed, **recipe)
-        return student, {"lr": student.lr_, "precision": student.precision_} | student.distillation_
+        used = {"lr": student.lr_, "precision": student.precision_, "strength": strength}
+        return student, used | student.distillation_
     settings: Any = {"max_epochs": 1, "lr": 2e-5, "device": study.device, "verbose": 0}
     parts = frozen_bias(study, bias), sd.BertNLI(_source(study, main), **settings)
     inverse = sd.ReweightClassifier(*parts, weighting="inverse")

@@ -55,10 +55,13 @@ def contender(study: Study, main: str, method: str, bias: str, seed: int) -> tup
     elif method == "as-is":
         model = plain
     else:
-        model = subtracted(study, main, bias)
+        model = subtracted(study, main, bias, "strength 1" if method == "tuned" else method)
         if method == "tuned":
             settings = _tune_strength(study, model, dev_rows(study, main, method))
-        settings |= {"strength": model.strength, "bias": describe(model.bias.estimator)}
+        settings |= {
+            "strength": model.strength_,
+            "bias": describe(getattr(model.bias, "estimator", None) or model.bias),
+        }
     return model, plain, settings | {"checkpoint": HUB_NAMES[main]}
 
 

@@ -34,7 +34,7 @@ def run(study: Study, method: str, seed: int) -> dict[str, Any]:
         sd.TermsOnly(_COUNTRIES),
         _source(study),
         lean_of="model" if method in ("lean_of=model", "distilled") else "labels",
-        strength=0 if method in ("as it is", "country deleted") else 1,
+        strength=0 if method in ("as it is", "country deleted") else "auto",
         memory=study.choose(None, str(study.cache)),
     ).fit(X, y)
     settings = {"n_train": len(y), "n_test": len(truth), "checkpoint": _MODEL}

@@ -7,7 +7,6 @@ import pandas as pd
 from ..common.checkpoints import repaired
 from ..common.runs import Cell, Study, grid
 
-# hans and stress score the default's exports.
 _RECIPES: dict[str, dict[str, Any]] = {
     "default": {},
     "fp32": {"precision": "fp32"},
@@ -25,7 +24,8 @@ def plan(study: Study) -> list[Cell]:
 
 
 def run(study: Study, recipe: str, seed: int) -> dict[str, Any]:
-    _, settings = repaired(study, "cross-encoder", "distill", "overlap", seed, **_RECIPES[recipe])
+    changes = {"strength": 1} | _RECIPES[recipe]
+    _, settings = repaired(study, "cross-encoder", "distill", "overlap", seed, **changes)
     names = "agreement_before", "agreement", "learned", "seconds"
     return {name: settings.pop(name) for name in names} | {"settings": settings}
 

@@ -39,7 +39,7 @@ def plan(study: Study) -> list[Cell]:
 
 
 def run(study: Study, seed: int, method: str) -> dict[str, Any]:
-    train, held_out, test = _parts(study)
+    train, held_out, test = parts(study)
     chosen: dict[str, Any] = {}
     if method == "moved thresholds":
         model = _plain(study, seed)
@@ -47,7 +47,7 @@ def run(study: Study, seed: int, method: str) -> dict[str, Any]:
         chosen["shift"] = shift.tolist()
         predicted = model.classes_[(model.predict_log_proba(test.X) + shift).argmax(axis=1)]
     else:
-        model = _fitted(study, seed, method)
+        model = fitted(study, seed, method)
         needs = {"X_bias": test.shortcut} if method == "subtraction" else {}
         predicted = model.predict(test.X, **needs)
     groups = test.by_group(predicted)
@@ -61,8 +61,8 @@ def run(study: Study, seed: int, method: str) -> dict[str, Any]:
     }
 
 
-def _fitted(study: Study, seed: int, method: str) -> Any:
-    train, held_out, _ = _parts(study)
+def fitted(study: Study, seed: int, method: str) -> Any:
+    train, held_out, _ = parts(study)
     main, bias = _main(study, seed), sd.ColumnsOnly(["negated"])
     if method == "GroupDRO":
         return sd.GroupDROClassifier(main).fit(train.X, train.y, attribute=train.negated)
@@ -94,7 +94,7 @@ def _main(study: Study, seed: int) -> Any:
 
 @cache
 def _plain(study: Study, seed: int) -> Any:
-    train = _parts(study)[0]
+    train = parts(study)[0]
     main = _main(study, seed).set_params(checkpoint_dir=study.cache / "checkpoints")
     return main.fit(train.X, train.y)
 
@@ -111,7 +111,7 @@ def _best_shift(model: Any, held_out: Part) -> np.ndarray:
 
 
 @cache
-def _parts(study: Study) -> tuple[Part, Part, Part]:
+def parts(study: Study) -> tuple[Part, Part, Part]:
     """Training, held-out and test rows. The dev set's smallest groups are too small to score."""
     names = study.choose(["mnli_train"], ["mnli_train", "mnli_train_more"], ["mnli_train"])
     frames, labels = zip(*(load(study, name) for name in names), strict=True)

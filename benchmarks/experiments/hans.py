@@ -8,6 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 from sklearn_drift.metrics import collapse_to_entailment, debiasing_weights, hans_report
 
+from ..common.checkpoints import SUBTRACTIONS
 from ..common.contenders import (
     biases,
     contender,
@@ -45,6 +46,8 @@ _BIAS_ALONE = ["MultiNLI dev", "dev, debiased", "HANS, argmax", "HANS AUC", "P(e
 def plan(study: Study) -> list[Cell]:
     cells = grid(main="none", method="bias-alone", bias=biases(study), seed=0)
     cells += plan_checkpoints(study) + plan_trained_here(study, ["drift"])
+    others = study.choose([], [method for method in SUBTRACTIONS if method != "subtract"])
+    cells += grid(main="cross-encoder", method=others, bias="overlap", seed=0)
     mains = study.choose("cross-encoder", ["cross-encoder", "bart"])
     cells += grid(main=mains, method="tuned", bias="overlap", seed=0)
     if study.preset != "cpu":  # the recipe for BERT-base

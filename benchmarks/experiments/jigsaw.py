@@ -39,7 +39,7 @@ def plan(study: Study) -> list[Cell]:
 
 
 def run(study: Study, main: str, seed: int, method: str) -> dict[str, Any]:
-    (train, test), templates = _parts(study, seed), _templates(study)
+    (train, test), templates = parts(study, seed), _templates(study)
     source = "plain" if method == "moved threshold" else method
     risks, template_risks = _risks(study, main, seed, source)
     figures: dict[str, Any] = {}
@@ -63,7 +63,7 @@ def run(study: Study, main: str, seed: int, method: str) -> dict[str, Any]:
             found["templates AUC"] = roc_auc_score(toxic, risk)
         figures |= {f"{label}|{name}": value for name, value in found.items()}
     sizes = {"n_train": len(train.Y), "n_test": len(test.Y), "n_templates": len(templates)}
-    return figures | {"settings": describe(_fitted(study, main, seed, source)) | sizes}
+    return figures | {"settings": describe(fitted(study, main, seed, source)) | sizes}
 
 
 def bias_aucs(risk: Any, y: Any, has_term: Any) -> dict[str, float]:
@@ -101,7 +101,7 @@ def table_by_label(runs: pd.DataFrame) -> pd.DataFrame:
 @cache
 def _risks(study: Study, main: str, seed: int, method: str) -> list[pd.DataFrame]:
     """Each label's probabilities, for the test rows and for the templates."""
-    model, test = _fitted(study, main, seed, method), _parts(study, seed)[1]
+    model, test = fitted(study, main, seed, method), parts(study, seed)[1]
     return [
         pd.DataFrame(model.predict_proba(X), X.index, test.Y.columns)
         for X in (test.X, _templates(study)[["text"]])
@@ -109,21 +109,21 @@ def _risks(study: Study, main: str, seed: int, method: str) -> list[pd.DataFrame
 
 
 @cache
-def _fitted(study: Study, main: str, seed: int, method: str) -> Any:
-    train, terms = _parts(study, seed)[0], _terms(study)
+def fitted(study: Study, main: str, seed: int, method: str) -> Any:
+    train, terms = parts(study, seed)[0], _terms(study)
     model = text_model(study, main, terms if method == "terms deleted" else [])
     if main == "bert":
         model[-1].set_params(max_epochs=study.choose(1, 3), max_length=64, random_state=seed)
     if method == "DRiFt":
         model = sd.ResidualFitClassifier(sd.TermsOnly(terms), model)
     elif method == "subtraction":
-        plain = FrozenEstimator(_fitted(study, main, seed, "plain"))
+        plain = FrozenEstimator(fitted(study, main, seed, "plain"))
         model = sd.SubtractBiasClassifier(sd.TermsOnly(terms), plain)
     return model.fit(train.X, train.Y)
 
 
 @cache
-def _parts(study: Study, fold: int) -> list[Part]:
+def parts(study: Study, fold: int) -> list[Part]:
     comments = load_records(study, "jigsaw_toxic")
     X, Y = comments[["text"]], comments["labels"].str.join("|").str.get_dummies().astype(bool)
     has_term = TermsExtractor(_terms(study)).fit_transform(X["text"]).sum(axis=1) > 0

@@ -54,9 +54,9 @@ def run(study: Study, task: str, main: str, seed: int, method: str) -> dict[str,
         figures |= rmbench_figures(scores["RM-Bench"])
         for name in ("LLMBar natural", "LLMBar adversarial"):
             figures[name] = credit(margins(scores[name], tests[name])).mean()
-    sizes: dict[str, Any] = {"n_train": len(_parts(study, task, seed)[0]), "penalty": penalty}
+    sizes: dict[str, Any] = {"n_train": len(parts(study, task, seed)[0]), "penalty": penalty}
     sizes["n_test"] = {name: len(rows) for name, rows in tests.items()}
-    model = _fitted(study, task, main, seed, source)
+    model = fitted(study, task, main, seed, source)
     return figures | {"settings": describe(getattr(model, "best_estimator_", model)) | sizes}
 
 
@@ -109,13 +109,13 @@ def _log_lengths(rows: pd.DataFrame) -> np.ndarray:
 
 @cache
 def _scores(study: Study, task: str, main: str, seed: int, method: str) -> dict[str, np.ndarray]:
-    model, tests = _fitted(study, task, main, seed, method), _tests(study, task, seed)
+    model, tests = fitted(study, task, main, seed, method), _tests(study, task, seed)
     return {name: np.log(model.predict_proba(_asked(rows))) for name, rows in tests.items()}
 
 
 @cache
-def _fitted(study: Study, task: str, main: str, seed: int, method: str) -> Any:
-    train, model = _parts(study, task, seed)[0], make_chooser(study, main, seed, max_epochs=1)
+def fitted(study: Study, task: str, main: str, seed: int, method: str) -> Any:
+    train, model = parts(study, task, seed)[0], make_chooser(study, main, seed, max_epochs=1)
     X, y = _asked(train), train["label"].astype(int)
     if method == "plain":
         return model.fit(X, y)
@@ -125,7 +125,7 @@ def _fitted(study: Study, task: str, main: str, seed: int, method: str) -> Any:
     elif method == "inverse weights":
         model = sd.ReweightClassifier(bias, model, cv=cv, weighting="inverse")
     else:
-        plain = FrozenEstimator(_fitted(study, task, main, seed, "plain"))
+        plain = FrozenEstimator(fitted(study, task, main, seed, "plain"))
         model = sd.SubtractBiasClassifier(bias, plain, cv=cv)
     if method == "DRiFt, tuned":
         strengths = {"strength": study.choose([1], [0, 0.25, 0.5, 0.75, 1])}
@@ -142,7 +142,7 @@ def _asked(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 @cache
-def _parts(study: Study, task: str, fold: int) -> list[pd.DataFrame]:
+def parts(study: Study, task: str, fold: int) -> list[pd.DataFrame]:
     name, group = _TASKS[task]
     pairs = load_records(study, name).dropna(subset="label")  # a tie has no label
     folds = GroupKFold(3, shuffle=True, random_state=0).split(pairs, groups=pairs[group])
@@ -151,7 +151,7 @@ def _parts(study: Study, task: str, fold: int) -> list[pd.DataFrame]:
 
 @cache
 def _tests(study: Study, task: str, fold: int) -> dict[str, pd.DataFrame]:
-    tests = {"held out": _parts(study, task, fold)[1]}
+    tests = {"held out": parts(study, task, fold)[1]}
     if task == "arguments":
         chat = load_records(study, "rmbench").query("domain == 'chat'")
         tests["RM-Bench"] = chat.assign(options=chat["chosen"] + chat["rejected"])

@@ -10,7 +10,7 @@ from ..common.runs import Cell, Study, grid
 from . import real_tables, real_texts
 from .real_tasks import Task
 
-_TASKS: dict[str, Callable[[Study, str, int], Task]] = {
+TASKS: dict[str, Callable[[Study, str, int], Task]] = {
     "stormfront": real_texts.stormfront,
     "fever": real_texts.fever,
     "adult": real_tables.adult,
@@ -44,7 +44,7 @@ def plan(study: Study) -> list[Cell]:
 
 
 def run(study: Study, task: str, main: str, split: int) -> dict[str, Any]:
-    chosen = _TASKS[task](study, main, split)
+    chosen = TASKS[task](study, main, split)
     figures: dict[str, Any] = {}
     for comparison in chosen.compare(study):
         rows = [*comparison.summary.iterrows(), *comparison.slices.iterrows()]
@@ -106,7 +106,7 @@ def _table_of(task: str, slices: bool = False) -> Callable[[pd.DataFrame], pd.Da
 
 
 table_stormfront, table_fever, table_adult, table_imdb, table_heart, table_thickness = map(
-    _table_of, _TASKS
+    _table_of, TASKS
 )
 table_hatecheck = _table_of("stormfront", slices=True)
 table_heart_sites = _table_of("heart", slices=True)
