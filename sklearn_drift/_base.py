@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._rows import Rows
 from ._targets import KINDS, Classes, Discrete, Labels, kind_of
+from ._validation import check_known_labels
 from .persistence import FORMAT_VERSION, restore
 
 _PUBLIC_MODULES = (
@@ -121,7 +122,10 @@ class Classifier(HasTarget, ClassifierMixin, Estimator):
         """``rows`` is ``X``, unless that holds a model's probabilities."""
         check_is_fitted(self)
         target, y = self._target.check(rows, y)
-        return target.accuracy(self, X, y, sample_weight, **params)
+        accuracy = target.accuracy(self, X, y, sample_weight, **params)
+        if target.one_class_a_row:
+            check_known_labels(y, self.classes_)
+        return accuracy
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -29,7 +29,7 @@ _OUTPUT_SETTINGS = ("memory", "checkpoint_dir")
 _STARTED = time.time()
 UNIDENTIFIED = (
     "it holds an object that cannot be pickled, or a function that has no source file, was edited "
-    "during this run, imports a module, or is one of two lambdas on a line"
+    "during this run, imports a module, reads the environment, or is one of two lambdas on a line"
 )
 
 
@@ -97,9 +97,9 @@ class _Describer(pickle.Pickler):
         namespace = function.__globals__
         variables = named_globals(source, namespace) if is_users(namespace.get("__name__")) else {}
         texts = re.findall(r"""(?<=["'])[^"'\n]+(?=["'])""", source)
-        environment = [os.environ.get(text) for text in texts]
         files = self.files and _files(variables | dict(enumerate([*cells, *texts, *defaults])))
-        return source, defaults, function.__kwdefaults__, cells, variables, environment, files
+        spare = [None] * len(texts)  # part of the digest of every stored run
+        return source, defaults, function.__kwdefaults__, cells, variables, spare, files
 
     def _members(self, owner: type | ModuleType) -> tuple[Any, ...]:
         """The user's own methods, constants and variables, without those that Python adds."""
@@ -125,6 +125,8 @@ def _source(function: FunctionType) -> str:
     if os.path.isfile(code.co_filename) and os.path.getmtime(code.co_filename) > _STARTED:
         raise OSError("The file may have been edited since it was imported.")
     source = inspect.getsource(code)
+    if re.search(r"\b(environ|getenv)\b", source):
+        raise OSError("What a function reads from the environment is known only once it has run.")
     if code.co_name != "<lambda>":
         return source
     text = "".join(linecache.getlines(code.co_filename))
@@ -148,7 +150,7 @@ def _files(settings: dict[Any, Any]) -> list[str]:
     paths = [
         Path(os.path.expanduser(value))
         for name, value in settings.items()
-        if isinstance(value, str | os.PathLike) and name not in _OUTPUT_SETTINGS
+        if (type(value) is str or isinstance(value, os.PathLike)) and name not in _OUTPUT_SETTINGS
     ]
     named = [path for path in paths if path.name.strip(".") and os.path.exists(path)]
     files = [f for path in named for f in (sorted(path.iterdir()) if path.is_dir() else [path])]

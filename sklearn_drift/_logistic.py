@@ -95,7 +95,7 @@ class OffsetLogisticRegression(Classifier):
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """Return the log-probability of each class, in the order of ``classes_``."""
         logits = self._logits(X)
-        return log_expit(logits) if self._kind == Labels.name else log_softmax(logits, axis=1)
+        return log_expit(logits) if self._target.is_multi_label else log_softmax(logits, axis=1)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return the probability of each class, in the order of ``classes_``."""
@@ -112,7 +112,7 @@ class OffsetLogisticRegression(Classifier):
         return self._all_logits(X @ self.coef_.T + self.intercept_)
 
     def _has_one_logit(self) -> bool:
-        return self._kind == Classes.name and len(self.classes_) == 2
+        return self._target.one_class_a_row and len(self.classes_) == 2
 
     def _all_logits(self, free: np.ndarray) -> np.ndarray:
         """Two classes have one free logit; the first class's is 0."""

@@ -5,6 +5,7 @@ from collections import Counter
 from numbers import Integral, Real
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from sklearn.utils import (
@@ -54,7 +55,7 @@ def in_order(X: Any, columns: list[Any] | None) -> Any:
         return X
     if hasattr(X, "select_columns"):  # a Hugging Face data set
         return X.select_columns(columns)
-    return X[columns] if isinstance(X, pd.DataFrame) else X.select(columns)
+    return nw.from_native(X, eager_only=True)[:, list(map(names.index, columns))].to_native()
 
 
 def as_list(values: Any) -> list[Any]:
@@ -112,8 +113,8 @@ def check_known_labels(y: np.ndarray, classes: Any) -> None:
     if not (unknown := sorted(set(y.tolist()).difference(known))):
         return
     found = f"The gold labels {unknown!r:.200} are not among the predicted, {known!r:.200}"
-    spellings = {each for label in map(_folded, known) for each in (label, *opposites(label))}
-    if spellings.intersection(map(_folded, unknown)):
+    spellings = {each for label in map(folded, known) for each in (label, *opposites(label))}
+    if spellings.intersection(map(folded, unknown)):
         raise ValueError(
             f"{found}. Map the labels of one side to the other's, as label_map does for a "
             "transformer. For HANS, use hans_report."
@@ -121,12 +122,20 @@ def check_known_labels(y: np.ndarray, classes: Any) -> None:
     warnings.warn(f"{found}, so all their rows count as errors.", stacklevel=4)
 
 
+def unmatched(gold: np.ndarray, predicted: np.ndarray, source: str = "y_pred") -> ValueError:
+    ours, theirs = (pd.unique(each).tolist() for each in (gold, predicted))
+    return ValueError(
+        f"{source} has the labels {theirs!r:.200}, which cannot be matched to the gold labels, "
+        f"{ours!r:.200}. Name them alike, as label_map does for a transformer."
+    )
+
+
 def opposites(label: Any) -> set[str]:
     """The names, such as "non-entailment", that stand for every class but this one."""
     return {f"{prefix}{mark}{label}" for prefix in ("non", "not") for mark in "-_ "}
 
 
-def _folded(label: Any) -> str:
+def folded(label: Any) -> str:
     return str(label).strip().casefold()
 
 

@@ -1,6 +1,6 @@
 """The warnings that this library gives, for use in warning filters."""
 
-__all__ = ["BiasModelWarning", "TruncationWarning"]
+__all__ = ["BiasModelWarning", "NotDebiasedWarning", "TruncationWarning"]
 
 
 class BiasModelWarning(UserWarning):
@@ -9,3 +9,7 @@ class BiasModelWarning(UserWarning):
 
 class TruncationWarning(UserWarning):
     """Some texts were cut to a neural model's ``max_length``."""
+
+
+class NotDebiasedWarning(BiasModelWarning):
+    """A debiased score is the plain one, since the bias model explains nothing of its rows."""

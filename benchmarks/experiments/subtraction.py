@@ -37,23 +37,25 @@ def run(study: Study, task: str, main: str) -> dict[str, Any]:
     for name, strength in {"plain": 0, "strength 1": 1, "auto": "auto"}.items():
         proba = model.set_params(strength=strength).predict_proba(X, X_bias=X_bias)
         figures[f"lean, {name}"] = lean(proba, offsets, np.asarray(y))
+        logits = logit(proba) if np.ndim(y) == 2 else np.log(proba)
+        figures[f"logits' lean, {name}"] = lean(logits, offsets, np.asarray(y))
         figures[f"accuracy, {name}"] = model.score(X, y, X_bias=X_bias)
     return figures | {
         "settings": {"n_test": len(y), "strength_": np.ravel(model.strength_).tolist()}
     }
 
 
-def lean(proba: np.ndarray, offsets: np.ndarray, y: np.ndarray) -> float:
-    """The correlation of logits with offsets within labels; with several labels, the lowest."""
+def lean(scores: np.ndarray, offsets: np.ndarray, y: np.ndarray) -> float:
+    """The correlation of scores with offsets within labels; with several labels, the lowest."""
     if y.ndim == 2:
-        columns = zip(logit(proba).T, offsets.T, y.T, strict=True)
+        columns = zip(scores.T, offsets.T, y.T, strict=True)
         return min(_within(*each) for each in columns if np.ptp(each[1]))
-    logits, offsets = (each - each.mean(axis=1, keepdims=True) for each in (np.log(proba), offsets))
-    return _within(logits, offsets, y)
+    scores, offsets = (each - each.mean(axis=1, keepdims=True) for each in (scores, offsets))
+    return _within(scores, offsets, y)
 
 
-def _within(logits: np.ndarray, offsets: np.ndarray, y: np.ndarray) -> float:
-    frames = pd.DataFrame(logits), pd.DataFrame(offsets)
+def _within(scores: np.ndarray, offsets: np.ndarray, y: np.ndarray) -> float:
+    frames = pd.DataFrame(scores), pd.DataFrame(offsets)
     first, second = ((each - each.groupby(y).transform("mean")).to_numpy() for each in frames)
     return np.corrcoef(first.ravel(), second.ravel())[0, 1]
 
@@ -61,7 +63,7 @@ def _within(logits: np.ndarray, offsets: np.ndarray, y: np.ndarray) -> float:
 def table(runs: pd.DataFrame) -> pd.DataFrame:
     return pd.concat(
         [
-            runs.filter(regex="^(strength|lean)").map("{:z.2f}".format),
+            runs.filter(regex="^(strength|lean)|lean, auto").map("{:z.2f}".format),
             (100 * runs.filter(like="accuracy")).round(1),
         ],
         axis=1,

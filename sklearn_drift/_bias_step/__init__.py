@@ -1,15 +1,7 @@
 """The bias step, which the algorithms, the audit, the scorer and the displays all take."""
 
 from ._folds import CrossFit
-from ._labels import (
-    check_bias_proba,
-    check_column_labels,
-    check_label_types,
-    check_predictions,
-    distinct,
-    unmatched,
-)
-from ._lean import safe_strength, size_of_the_lean
+from ._lean import size_of_the_lean
 from ._offsets import (
     BiasOffsets,
     BiasScores,

@@ -93,7 +93,7 @@ class CrossFit:
         elif getattr(cv, "shuffle", False) and getattr(cv, "random_state", seed) is None:
             cv = copy.copy(cv)
             cv.random_state = seed
-        y = rows.y if rows.target.names_one_class else strata
+        y = rows.y if rows.target.one_class_a_row else strata
         return partition(cv, rows.X, y, groups, "each has one bias score.", stratify=False)
 
     def _run(self, rows: Rows, splits: Any, seed: int, refit: bool) -> tuple[Any, np.ndarray]:

@@ -1,11 +1,11 @@
 """A trained model's lean on a shortcut, among rows of the same label.
 
-A fair model's predictions follow the shortcut only through the label. Its lean is the covariance,
-within labels, of its logits with the bias model's offsets. Below 0 it is over-corrected.
+A fair model's predictions follow the shortcut only through the label. The size of a lean is the
+multiple of the offsets whose subtraction leaves the probabilities uncorrelated with them, within
+each label. Logits would understate it, since a confident model's logits saturate.
 
-For a model's own lean, the bias model is fitted to what the label leaves unexplained of the
-predictions, which gives the lean's shape. Its size is the multiple whose subtraction leaves the
-predictions uncorrelated with it.
+For a model's own lean, the bias model is first fitted to what the label leaves unexplained of the
+predictions, which gives the lean's shape.
 """
 
 from dataclasses import replace
@@ -18,17 +18,6 @@ from .._validation import own_generator
 
 _MOST_COPIES = 10  # of a row, so that time and memory stay linear in the classes
 _LARGEST_SCALE = 1000
-
-
-def safe_strength(rows: Rows, proba: np.ndarray, offsets: np.ndarray) -> float:
-    """The largest multiple of ``offsets``, up to 1, that does not reverse the lean.
-
-    Subtraction lowers the covariance linearly, so this is the slope of a regression within labels.
-    """
-    target, weight = rows.target, rows.weight_or_ones()
-    logits, cue = (_residuals(rows, target.centre(v)) for v in (target.offsets(proba), offsets))
-    covariance, variance = (weight @ (each * cue).sum(axis=1) for each in (logits, cue))
-    return float(np.clip(covariance / variance, 0, 1)) if variance > 1e-12 * weight.sum() else 0.0
 
 
 def rows_of_the_lean(rows: Rows, proba: np.ndarray) -> tuple[Rows, np.ndarray]:

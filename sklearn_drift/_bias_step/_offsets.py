@@ -126,7 +126,7 @@ class BiasOffsets(HasTarget, TransformerMixin, Estimator):
         groups = group_codes(groups, len(rows.y))
         self.bias_, self.bias_proba_ = self._cross_fit().fit(rows, groups)
         parts = list(rows.parts(self.bias_proba_))
-        if self.keep_prior and rows.target.has_prior:
+        if self.keep_prior and not rows.target.has_options:
             self._mean_bias = rows.target.from_parts([implied_prior(*part) for part in parts])
         self._useful_strength = np.array([useful_strength(*part) for part in parts])
         self._is_worse_than_none = min(strength, 1) > self._useful_strength
@@ -186,7 +186,7 @@ def fit_to_lean(
     )
     step._columns = None if is_precomputed(step.bias) else column_names(rows.X)
     mean = np.average(step.bias_proba_, axis=0, weights=rows.weight)
-    step._mean_bias = mean if rows.target.has_prior else None
+    step._mean_bias = mean if not rows.target.has_options else None
     return step
 
 

@@ -85,7 +85,7 @@ def _shift_to_frequencies(rows: Rows, proba: np.ndarray) -> np.ndarray | None:
     frequencies, weight = rows.frequencies(), rows.weight_or_ones()
     mean = np.average(proba, axis=0, weights=weight)
     chance = np.sqrt(mean * abs(1 - mean) / rows.at_full_weight().weight_or_ones().sum())
-    if not rows.target.has_prior:
+    if rows.target.has_options:
         return None
     if not frequencies.all() or (abs(mean - frequencies) <= 2 * chance).all():
         return None

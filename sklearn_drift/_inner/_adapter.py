@@ -11,8 +11,9 @@ from sklearn import clone
 from sklearn.utils import compute_class_weight, get_tags
 from sklearn.utils.validation import has_fit_parameter
 
+from .._predictions import is_estimator, is_model, output_of
 from .._rows import Rows
-from .._targets import Discrete, Labels, Options, chooses
+from .._targets import Discrete, chooses
 from .._validation import encode_labels, take_rows
 from ._per_label import fit_per_label, one_label
 from ._routing import without_aliases
@@ -73,12 +74,17 @@ class Adapter:
             for module, name in adapter.serves:
                 if isinstance(model, getattr(sys.modules.get(module), name, ())):
                     return adapter(model)
-        return Adapter(model)
+        return Adapter(model) if is_estimator(model) or not is_model(model) else Fixed(model)
 
     @property
     def last(self) -> "Adapter":
         """The adapter of the classifier itself, which may be the last step of a Pipeline."""
         return self
+
+    @property
+    def thawed(self) -> Any:
+        """The model; for a frozen one, the estimator within it."""
+        return self.model
 
     def takes(self, argument: str) -> bool:
         """Whether the model can be given "sample_weight", "offset" or "X_val"."""
@@ -138,7 +144,7 @@ class Adapter:
 
     def fit(self, request: Request) -> Any:
         """Return the fitted model, which is ``model`` itself unless each label needs its own."""
-        if isinstance(request.train.target, Labels) and not self.takes_labels():
+        if request.train.target.is_multi_label and not self.takes_labels():
             return fit_per_label(self.model, request.train, partial(self._fit_label, request))
         request = replace(request, params=without_aliases(self.model, request.params))
         if "soft_targets" in request.train.columns and not self.takes_objectives:
@@ -176,7 +182,7 @@ class Adapter:
 
     def predict_proba(self, X: Any) -> Any:
         self._check_columns(X)
-        return self.model.predict_proba(X)
+        return output_of(self.model, "predict_proba", X)
 
     def predict(self, X: Any, classes: np.ndarray) -> np.ndarray:
         self._check_columns(X)
@@ -191,7 +197,7 @@ class Adapter:
         """Refuse columns that the fitted model would mistake for those that it knows."""
 
     def _check_target(self, target: Any) -> None:
-        if isinstance(target, Options) and not chooses(self.model):
+        if target.has_options and not chooses(self.model):
             raise target.refusal(self.name)
         if isinstance(target, Discrete) and hasattr(self.model, "_check_kind"):
             self.model._check_kind(type(target))
@@ -232,3 +238,18 @@ class Adapter:
         repeat = partial(as_weighted_rows, classes=np.unique(train.y), seed=request.seed or 0)
         self.fit(replace(request, train=train).with_rows(repeat))
         return self.model.set_params(**own)
+
+
+class Fixed(Adapter):
+    """A model that is used as it is, such as a function of the rows."""
+
+    trains = False
+
+    def cloned(self, seed: int | None) -> Adapter:
+        return self
+
+    def check(self, request: Request) -> None:
+        """Nothing is fitted."""
+
+    def fit(self, request: Request) -> Any:
+        return self.model

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from .._rows import Rows
-from .._targets import Labels
 from ._adapter import Adapter, Request
 
 FIRST_ROW = np.array([0])
@@ -60,7 +59,7 @@ class BoosterAdapter(Adapter):
 def _margin(rows: Rows, intercept: Any, own: Any) -> np.ndarray:
     """Each row starts from one log-odds or from a logit for each class, as the intercept does."""
     assert rows.offset is not None
-    if isinstance(rows.target, Labels):
+    if rows.target.is_multi_label:
         offset = rows.offset
     elif np.size(intercept) == 1:
         offset = rows.offset[:, 1] - rows.offset[:, 0]

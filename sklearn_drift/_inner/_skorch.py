@@ -6,7 +6,6 @@ from typing import Any
 from sklearn import clone
 
 from .._base import stand_in
-from .._targets import Classes
 from ._adapter import Adapter, Request
 
 
@@ -38,7 +37,7 @@ class SkorchAdapter(Adapter):
         from ..neural.training import check_stock_net
 
         self._check_objective(request)
-        if type(target := request.train.target) is not Classes:
+        if not (target := request.train.target).one_class_a_row:
             raise target.refusal(f"A skorch {self.name}")
         check_stock_net(self.model, request.train)
 

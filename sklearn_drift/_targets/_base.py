@@ -1,23 +1,45 @@
 """The interface of a kind of target, after scikit-learn's links and losses."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from sklearn.metrics import accuracy_score
 
 # Low enough that a row which the bias model is sure of gives no gradient, even to Adam.
 PROBABILITY_FLOOR = 1e-12
+
+
+class Predictions(NamedTuple):
+    """A model's decisions for some rows, and its probabilities if it has any."""
+
+    target: Any
+    decided: np.ndarray
+    proba: Any = None
 
 
 class Target(ABC):
     """A kind of ``y``. It is never pickled: an estimator keeps ``name`` and its ``classes_``."""
 
     name: ClassVar[str]
+    description: ClassVar[str]  # for the error of an estimator that cannot take this kind
+    taken_by: ClassVar[str]
     default_scoring: ClassVar[str] = "accuracy"
-    names_one_class: ClassVar[bool] = False  # whether y holds one class of a fixed set a row
+    one_class_a_row: ClassVar[bool] = False  # from a set of classes that all rows share
+    is_multi_label: ClassVar[bool] = False
+    is_continuous: ClassVar[bool] = False
+    has_options: ClassVar[bool] = False  # so that a column means something else in each row
+    # The phrases of pages and plots that differ by kind. A kind overrides some.
+    wording: ClassVar[dict[str, Any]] = {
+        "amount": "{points:z,.0f} points",
+        "pull": "Other things equal, it adds {amount} to the probability of \u201c{toward}\u201d.",
+        "axis": "Pull: the probability that the cue adds",
+        "against": "On rows with it that are not \u201c{toward}\u201d",
+        "errs": "is wrong",
+        "others": "similar rows without it",
+        "remedy": "ResidualFitClassifier",
+        "constant": "{answer}",
+        "accuracy": "The share of rows that are predicted right.",
+    }
 
     @classmethod
     @abstractmethod
@@ -44,132 +66,64 @@ class Target(ABC):
         """``y`` in a form from which one of our estimators reads this same target."""
         return y
 
-
-@dataclass(frozen=True, eq=False)
-class Discrete(Target):
-    """A target that is predicted by probabilities, with a column for each of ``classes``.
-
-    Raw scores are what offsets are added to: log-probabilities, or log-odds.
-    """
-
-    classes: np.ndarray
-    has_prior: ClassVar[bool] = True  # whether a column means the same in every row
-    noun: ClassVar[str]  # what one column stands for
-    description: ClassVar[str]  # for the error of an estimator that cannot take this kind
-    taken_by: ClassVar[str]
-    inverse_in_scipy: ClassVar[str]  # the call that does ``inverse``, for a user who has logits
-
-    @abstractmethod
-    def check_trainable(self, y: np.ndarray) -> None:
-        """Refuse rows from which nothing can be learned."""
-
-    @abstractmethod
-    def learnable(self, y: np.ndarray) -> Any:
-        """Whether a model can learn from ``y``; with several labels a row, for each label."""
-
-    @abstractmethod
-    def encode(self, y: np.ndarray, name: str = "y") -> np.ndarray:
-        """Each row's column; for several labels a row, the 0/1 matrix."""
-
-    @abstractmethod
-    def indicator(self, y: np.ndarray) -> np.ndarray:
-        """The probabilities of a model that is always right."""
-
-    @abstractmethod
-    def floor(self, proba: np.ndarray) -> np.ndarray:
-        """Keep probabilities far enough from 0 that their raw scores are finite."""
-
-    @abstractmethod
-    def link(self, proba: np.ndarray) -> np.ndarray:
-        """Probabilities to raw scores."""
-
-    @abstractmethod
-    def inverse(self, raw: np.ndarray) -> np.ndarray:
-        """Raw scores to probabilities."""
-
-    @abstractmethod
-    def centre(self, raw: np.ndarray) -> np.ndarray:
-        """Finite raw scores, less any part that does not change the probabilities."""
-
-    @abstractmethod
-    def decide(self, proba: np.ndarray, X: Any = None) -> np.ndarray:
-        """Probabilities to predictions, in the form of ``y``. ``X`` breaks ties among options."""
-
-    @abstractmethod
-    def losses(self, raw: np.ndarray, y: np.ndarray) -> np.ndarray:
-        """Each row's log loss."""
-
-    @abstractmethod
-    def strata(self, y: np.ndarray) -> np.ndarray:
-        """A number for each row, which folds and draws keep in proportion."""
-
-    @abstractmethod
-    def check_proba(self, proba: Any, name: str) -> np.ndarray:
-        """Check probabilities that a user gave, and return them floored, in our column order."""
-
-    @abstractmethod
-    def select(self, predicted: Any, labels: Any, role: str) -> np.ndarray:
-        """Our columns of what a model predicted, given its own ``classes_``."""
-
-    def answers(self, y: np.ndarray) -> np.ndarray:
-        """The ``classes_`` of a classifier that is fitted on ``y``."""
-        return self.classes
-
-    def accuracy(self, model: Any, X: Any, y: np.ndarray, weight: Any, **params: Any) -> float:
-        return accuracy_score(y, model.predict(X, **params), sample_weight=weight)
-
-    def frequencies(self, y: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
-        """The mean of each column of ``indicator``."""
-        return np.average(self.indicator(y), axis=0, weights=weight)
-
-    def baseline(self, frequencies: np.ndarray, n_samples: int) -> np.ndarray:
-        """The probabilities of a model that sees nothing of the rows."""
-        return self.floor(np.tile(frequencies, (n_samples, 1)))
-
-    def align(self, predicted: Any, labels: Any, frequencies: np.ndarray) -> np.ndarray:
-        """A bias model's output as floored probabilities of our columns."""
-        return self.check_proba(self.select(predicted, labels, "bias"), "The bias model's output")
-
-    def offsets(self, proba: np.ndarray) -> np.ndarray:
-        """Raw scores that are all finite."""
-        return self.link(proba)
-
-    def divide(self, proba: np.ndarray, prior: np.ndarray) -> np.ndarray:
-        """What the probabilities say beyond ``prior``."""
-        return self.floor(self.inverse(self.link(proba) - self.link(prior)))
-
-    def parts(self, y: np.ndarray, proba: np.ndarray) -> Iterator[tuple[Any, Any, np.ndarray]]:
-        """The target, encoded ``y`` and probabilities of each softmax within the whole."""
-        yield replace(self, classes=np.arange(len(self.classes))), self.encode(y), proba
-
-    def from_parts(self, values: list[Any]) -> np.ndarray:
-        """Join what was found for each part, with a last axis for the part's own columns."""
-        return values[0]
-
-    def by_part(self, values: Any) -> Any:
-        """One number for each part, as users see it: a float, or an array with one a label."""
-        return float(np.ravel(values)[0])
-
-    def like(self, proba: np.ndarray) -> Self:
-        """The target of the rows that have these floored probabilities."""
-        return self
-
-    def check_offset(self, offset: Any, n_samples: int, name: str = "offset") -> np.ndarray | None:
-        if offset is None:
-            return None
-        offset, shape = np.asarray(offset, dtype=np.float64), (n_samples, len(self.classes))
-        if offset.shape != shape:
-            raise ValueError(
-                f"{name} has shape {offset.shape}, expected {shape}: a row for each sample and a "
-                f"column for each {self.noun}, in the order {self.classes.tolist()}."
-            )
-        if len(bad := np.flatnonzero(~np.isfinite(offset).all(axis=1))):
-            raise ValueError(
-                f"{name} must be finite, but row {bad[0]} is {offset[bad[0]].tolist()}. If it "
-                "holds log-probabilities, clip the probabilities above 0 first."
-            )
-        return offset
-
     @classmethod
     def refusal(cls, who: str) -> ValueError:
         return ValueError(f"{who} cannot take {cls.description}. Use {cls.taken_by}.")
+
+    # Evaluation. A unit is a row, or in choices an option.
+
+    @classmethod
+    @abstractmethod
+    def of_output(cls, X: Any, output: np.ndarray, names: Any) -> Self:
+        """The target of a model's output, when there is no ``y``."""
+
+    @abstractmethod
+    def predictions(self, X: Any, decided: Any, proba: Any, names: Any, source: str) -> Predictions:
+        """Check a model's outputs, one of which may be None. ``names`` labels the columns."""
+
+    def at_threshold(self, found: Predictions, threshold: Any) -> Predictions:
+        raise ValueError(f"threshold needs two classes or several labels, not {self.description}.")
+
+    @property
+    @abstractmethod
+    def directions(self) -> list[Any]:
+        """The ways in which a model can lean."""
+
+    @abstractmethod
+    def scores(self, found: Predictions) -> np.ndarray:
+        """For each unit, a column for each direction, which rises as the model leans that way."""
+
+    @abstractmethod
+    def shift(self, before: Predictions, after: Predictions) -> np.ndarray:
+        """How far each row's prediction has moved."""
+
+    @abstractmethod
+    def miss(self, found: Predictions, y: np.ndarray) -> np.ndarray:
+        """How far off each row's prediction is."""
+
+    def wrong(self, decided: np.ndarray, y: np.ndarray, toward: int | None = None) -> np.ndarray:
+        """Which rows are errors; with ``toward``, those that count in that direction."""
+        return decided != y
+
+    def against(self, y: np.ndarray, carries: np.ndarray, toward: int | None) -> tuple[Any, ...]:
+        """For a cue in some units: the rows to compare, those that go against it, and strata."""
+        return np.ones(len(y), bool), carries, np.zeros(len(y), int)
+
+    @abstractmethod
+    def constant(self, y: np.ndarray, weight: np.ndarray) -> Predictions:
+        """The best answer of a model that sees nothing of the rows, for one row."""
+
+    def owners(self) -> np.ndarray | None:
+        """The row of each unit, if a row has several."""
+        return None
+
+    def never_predicted(self, decided: np.ndarray, y: np.ndarray) -> list[Any]:
+        return []
+
+    @abstractmethod
+    def described(self, y: np.ndarray) -> str:
+        """A sentence on what these rows' ``y`` holds."""
+
+    def readable(self, y: np.ndarray) -> list[Any]:
+        """Each row's answer, as a person would read it."""
+        return list(y)

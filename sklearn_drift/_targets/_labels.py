@@ -1,6 +1,6 @@
 """Several labels a row, each under its own sigmoid."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -9,8 +9,9 @@ from scipy.sparse import issparse
 from scipy.special import expit, logit
 
 from .._validation import check_same_length, column_names, n_rows
-from ._base import PROBABILITY_FLOOR, Discrete
-from ._classes import Classes, in_column_order
+from ._base import PROBABILITY_FLOOR, Predictions
+from ._classes import Classes
+from ._discrete import Discrete
 
 _ONE_LABEL = Classes(np.array([0, 1]))
 
@@ -25,7 +26,13 @@ class Labels(Discrete):
         "ResidualFitClassifier or SubtractBiasClassifier, around OffsetLogisticRegression, "
         "XGBClassifier or BertNLI; or fit one label at a time"
     )
-    inverse_in_scipy = "expit(X)"
+    is_multi_label = True
+    wording = Discrete.wording | {
+        "errs": "gives that label",
+        "shares": "Rows with each label",
+        "constant": "each label's commoner value",
+        "accuracy": "The share of rows with all labels right; if debiased or by label, of labels.",
+    }
 
     @classmethod
     def read(cls, X: Any, y: Any, name: str = "y", of: str = "X") -> tuple[Self, np.ndarray]:
@@ -48,8 +55,9 @@ class Labels(Discrete):
         return cls(pd.Index(names or range(cells.shape[1])).to_numpy()), cells.astype(np.int64)
 
     def check(self, X: Any, y: Any, name: str = "y", of: str = "X") -> tuple[Self, np.ndarray]:
-        given, y = self.read(X, y, name, of)
-        return self, y[:, self._columns_in(given.classes, name)]
+        given, matrix = self.read(X, y, name, of)
+        by_position = column_names(y) is None and len(given.classes) == len(self.classes)
+        return self, matrix if by_position else matrix[:, self._columns_in(given.classes, name)]
 
     def as_given(self, y: np.ndarray) -> pd.DataFrame:
         return pd.DataFrame(y, columns=self.classes)
@@ -91,19 +99,17 @@ class Labels(Discrete):
         return np.where(y.any(axis=1), rarest_first.argmax(axis=1) + 1, 0)
 
     def check_proba(self, proba: Any, name: str) -> np.ndarray:
-        values = in_column_order(proba, self.classes, name, self.name)
+        values = self.in_column_order(proba, name)
         if not (valid := ((values >= 0) & (values <= 1)).all(axis=1)).all():
             raise ValueError(
                 f"{name} must hold a probability from 0 to 1 for each label, but row "
-                f"{valid.argmin()} is {values[valid.argmin()].tolist()}."
+                f"{valid.argmin()} is {values[valid.argmin()].tolist()}. For logits, pass "
+                "scipy.special.expit(logits)."
             )
         return self.floor(values)
 
     def select(self, predicted: Any, labels: Any, role: str) -> np.ndarray:
-        if isinstance(labels, list):  # as forests have it: two classes, or one, for each label
-            if isinstance(predicted, list):
-                each = zip(predicted, labels, strict=True)
-                predicted = np.column_stack([proba @ (known == 1) for proba, known in each])
+        if isinstance(labels, list):  # as forests have it: the classes of each label
             labels = np.arange(len(labels))
         elif np.array_equal(labels, [0, 1]):  # as XGBoost has it: the values of every label
             labels = np.arange(np.shape(predicted)[1])
@@ -119,14 +125,58 @@ class Labels(Discrete):
     def by_part(self, values: Any) -> np.ndarray:
         return np.resize(values, len(self.classes))
 
+    @classmethod
+    def of_output(cls, X: Any, output: np.ndarray, names: Any) -> Self:
+        is_named = not isinstance(names, list) and np.shape(names) == output.shape[-1:]
+        return cls(names if is_named else np.arange(output.shape[-1]))
+
+    def predictions(self, X: Any, decided: Any, proba: Any, names: Any, source: str) -> Predictions:
+        if np.ndim(decided if proba is None else proba) < 2:
+            raise ValueError(f"y has several labels a row, so {source} needs a column for each.")
+        decided, proba = (
+            each if each is None or names is None else self.select(each, names, "given")
+            for each in (decided, proba)
+        )
+        if proba is not None:
+            self.check_proba(proba, source)
+        decided = self.decide(proba) if decided is None else self.check(X, decided, source)[1]
+        return Predictions(self, decided, proba)
+
+    def at_threshold(self, found: Predictions, threshold: Any) -> Predictions:
+        if isinstance(threshold, Mapping | pd.Series):
+            threshold = pd.Series(threshold, dtype=float).reindex(self.classes)
+        each = np.asarray(threshold, dtype=float)
+        if each.shape not in [(), self.classes.shape] or not ((each >= 0) & (each <= 1)).all():
+            raise ValueError(
+                f"threshold must be one probability, or one for each of {self.directions!r:.300}."
+            )
+        return found._replace(decided=1 * (found.proba >= each))
+
+    def shift(self, before: Predictions, after: Predictions) -> np.ndarray:
+        return abs(after.proba - before.proba).max(axis=1)
+
+    def wrong(self, decided: np.ndarray, y: np.ndarray, toward: int | None = None) -> np.ndarray:
+        return (decided != y).any(axis=1) if toward is None else (decided != y)[:, toward]
+
+    def against(self, y: np.ndarray, carries: np.ndarray, toward: int | None) -> tuple[Any, ...]:
+        if toward is None:
+            return np.ones(len(y), bool), carries, self.strata(y)
+        return y[:, toward] == 0, carries & (y[:, toward] == 0), np.zeros(len(y), int)
+
+    def mistaken(self, y: np.ndarray) -> np.ndarray:
+        return 1 - y
+
+    def readable(self, y: np.ndarray) -> list[Any]:
+        return [tuple(self.classes[row > 0].tolist()) for row in y]
+
     def _columns_in(self, theirs: np.ndarray, owner: str) -> list[int]:
         """Where our labels are among theirs: by name if both have names, else by position."""
         ours, others = self.classes.tolist(), theirs.tolist()
-        if any(each == list(range(len(each))) for each in (ours, others)):
-            if len(ours) == len(others):
-                return list(range(len(ours)))
-        elif set(ours) <= set(others):
+        lacks_names = any(each == list(range(len(each))) for each in (ours, others))
+        if set(ours) == set(others) or (set(ours) < set(others) and not lacks_names):
             return [others.index(label) for label in ours]
+        if lacks_names and len(ours) == len(others):
+            return list(range(len(ours)))
         raise ValueError(f"{owner} has the labels {others!r:.300}, and needs {ours!r:.300}.")
 
 
@@ -135,5 +185,6 @@ def is_matrix(y: Any) -> bool:
     shape: Any = getattr(y, "shape", ())
     if len(shape) > 1:
         return shape[1] > 1
-    first = next(iter(y), None) if np.iterable(y) else None
-    return isinstance(first, list | tuple | np.ndarray) and np.size(first) != 1
+    rows = y if np.iterable(y) else ()
+    are_lists = isinstance(next(iter(rows), None), list | tuple | np.ndarray)
+    return are_lists and any(np.size(row) != 1 for row in rows)

@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 
 from .._validation import check_same_length
+from ._base import Predictions
 from ._choices import read_choices
-from ._classes import Classes, floor
+from ._softmax import Softmax, floor
 
 
 @dataclass(frozen=True, eq=False)
-class Options(Classes):
+class Options(Softmax):
     """``classes`` is 0, 1, 2, ..., and ``counts`` each row's number of options.
 
     Past a row's last option, its probabilities and offsets are 0 and its raw scores ``-inf``.
@@ -22,7 +23,14 @@ class Options(Classes):
 
     counts: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
     name = "options"
-    names_one_class = has_prior = False
+    has_options = True
+    wording = Softmax.wording | {
+        "pull": "Such an option is {toward} {amount} more often than another in its row.",
+        "against": "Where the right answer goes against it",
+        "others": "the other rows",
+        "shares": "Position of the right option",
+        "constant": "option {answer}",
+    }
     noun = "option"
     description = "a choice among options"
     taken_by = (
@@ -74,9 +82,6 @@ class Options(Classes):
     def check_trainable(self, y: np.ndarray) -> None:
         if len(self.classes) < 2:
             raise ValueError("There is nothing to fit: no row of X has two options or more.")
-
-    def seen_in(self, y: np.ndarray) -> Self:
-        return self
 
     def answers(self, y: np.ndarray) -> np.ndarray:
         """cross_val_predict fails if ``classes_`` goes on past the last position in ``y``."""
@@ -140,6 +145,42 @@ class Options(Classes):
 
     def align(self, predicted: Any, labels: Any, frequencies: np.ndarray) -> np.ndarray:
         return self.select(predicted, labels, "bias")
+
+    def auc(self, proba: np.ndarray, y: np.ndarray) -> float:
+        """How often the right option outscores a wrong one of its row."""
+        lead = self.gold(proba, y)[:, None] - proba
+        return np.mean(np.sign(lead[self.mask & ~self.indicator(y)]) + 1) / 2
+
+    @classmethod
+    def of_output(cls, X: Any, output: np.ndarray, names: Any) -> Self:
+        return cls.of(read_choices(X).counts)
+
+    def predictions(self, X: Any, decided: Any, proba: Any, names: Any, source: str) -> Predictions:
+        if proba is None:
+            return Predictions(self, self.read(X, decided, source)[1])
+        proba = self._trimmed(np.column_stack([1 - proba, proba]) if proba.ndim == 1 else proba)
+        self.check_proba(proba, source)
+        return Predictions(self, self.decide(proba, X), proba)
+
+    @property
+    def directions(self) -> list[Any]:
+        return ["chosen", "rejected"]
+
+    def scores(self, found: Predictions) -> np.ndarray:
+        return self.outcome(found)[self.mask][:, None] * [1, -1]
+
+    def against(self, y: np.ndarray, carries: np.ndarray, toward: int | None) -> tuple[Any, ...]:
+        by_row = self.spread(carries) > 0
+        right, exposed = self.gold(by_row, y), by_row.any(axis=1)
+        if toward is not None:
+            exposed = right if toward else exposed & ~right
+        return np.ones(len(y), bool), exposed, self.counts
+
+    def owners(self) -> np.ndarray:
+        return self.mask.nonzero()[0]
+
+    def mistaken(self, y: np.ndarray) -> np.ndarray:
+        return (y + 1) % self.counts
 
     def _trimmed(self, values: Any) -> np.ndarray:
         """A fold's rows may have fewer options than those that the values were made for."""

@@ -7,8 +7,7 @@ from ._pairs import (
     as_pairs,
     as_texts,
     text_columns,
-    with_texts,
 )
 from ._terms import Terms, distinct_terms, is_open, stem
 from ._vectors import SharesEmbeddingsMixin, check_embeddings, load_vectors
-from ._words import straighten_apostrophes, token_pattern, tokenize, words_of
+from ._words import UNSPACED_LETTER, straighten_apostrophes, token_pattern, tokenize, words_of

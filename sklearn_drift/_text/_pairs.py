@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from scipy.sparse import issparse
 
 from .._validation import as_list, column_names
@@ -78,23 +77,6 @@ def text_columns(names: Sequence[Any]) -> list[Any]:
         f"({known}), and single texts in a column named 'text'. Rename the columns that hold "
         "yours. Token ids are not read, so a tokenized data set must keep its text."
     )
-
-
-def with_texts(X: Any, name: Any, texts: list[str]) -> Any:
-    """A copy of the frame ``X``, of the same library, with other texts in one column."""
-    names = column_names(X) or []
-    if isinstance(X, pd.DataFrame):
-        dtype = str if isinstance(X[name].dtype, pd.CategoricalDtype) else X[name].dtype
-        X = X.copy()
-        X[name] = pd.Series(texts, index=X.index, dtype=dtype)
-        return X
-    if isinstance(X, pa.Table | pa.RecordBatch):
-        return X.set_column(names.index(name), name, pa.array(texts, pa.string()))
-    if hasattr(X, "with_columns"):
-        import polars as pl
-
-        return X.with_columns(pl.Series(name, texts, pl.String))
-    return X.remove_columns(name).add_column(name, texts).select_columns(names)  # Hugging Face's
 
 
 def _columns(X: Any) -> dict[Any, list[Any]]:

@@ -13,6 +13,7 @@ straighten_apostrophes = methodcaller("replace", "\N{RIGHT SINGLE QUOTATION MARK
 _UNSPACED = r"\u3040-\u309f\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 # Thai, Lao, Myanmar and Khmer have no spaces either, but word vectors list their whole words.
 _CLAUSES = r"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
+UNSPACED_LETTER = re.compile(f"[{_UNSPACED}{_CLAUSES}]")
 
 
 def tokenize(text: str, by_letter: bool = False) -> list[str]:

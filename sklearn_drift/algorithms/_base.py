@@ -18,7 +18,7 @@ from .._bias_step import (
 )
 from .._inner import Adapter, Request
 from .._rows import Rows
-from .._targets import Classes, with_the_options
+from .._targets import with_the_options
 from .._validation import (
     check_same_length,
     column_names,
@@ -187,7 +187,7 @@ class DebiasingClassifier(MainClassifier, metaclass=ABCMeta):
             return self._debiased_proba(take_rows(X, rows), seen)
 
         cures, overshoots = self._cures(main), self._overshoots()
-        if self._kind == Classes.name:
+        if self._target.one_class_a_row:
             warn_of_collapse(scored.codes, scored.raw, train.weight, predict, cures, overshoots)
         return self
 

@@ -12,6 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
 from .._base import all_or_nothing, stand_in
+from .._inner import Adapter
 from .._targets import other_labels
 from .._validation import (
     check_count,
@@ -106,7 +107,7 @@ class LastLayerClassifier(MainClassifier):
     def _trained(self, X: Any, y: np.ndarray, seed: int) -> Any:
         from ..neural import BertNLI
 
-        main = self.main.estimator if isinstance(self.main, FrozenEstimator) else self.main
+        main = Adapter.of(self.main).thawed
         if isinstance(main, str | PathLike):
             main = BertNLI(main, max_epochs=0, random_state=seed)
         if not isinstance(main, BertNLI):

@@ -2,7 +2,6 @@
 
 import warnings
 from dataclasses import replace
-from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -21,19 +20,26 @@ from .._bias_step import (
     fit_to_lean,
     is_precomputed,
     predict_bias,
-    safe_strength,
     size_of_the_lean,
     strength_limit,
 )
 from .._cache import remembered
-from .._inner import Adapter, Request
+from .._inner import Adapter, Fixed, Request
+from .._predictions import is_estimator, read_predictions
 from .._rows import Rows
 from .._targets import Classes, Labels, Options, chooses
-from .._validation import check_number, encode_labels, in_order, n_rows, own_generator, take_rows
+from .._validation import (
+    check_number,
+    column_names,
+    encode_labels,
+    in_order,
+    n_rows,
+    own_generator,
+    take_rows,
+)
 from ..exceptions import BiasModelWarning
 from ._base import DebiasingClassifier, Scored
 from ._distill import distill
-from ._precomputed import Precomputed, read_probabilities
 
 _ROWS_CHECKED, _ROWS_MEASURED = 300, 4000
 _OWN_LEAN = ' If the model leans on it all the same, pass lean_of="model".'
@@ -57,9 +63,9 @@ class SubtractBiasClassifier(DebiasingClassifier):
     ----------
     main : classifier with ``predict_proba``, or "precomputed", default=None
         A :class:`~sklearn.frozen.FrozenEstimator`, or what :meth:`BertNLI.from_pretrained` returns,
-        is used as it is. Any other is fitted plainly. With ``"precomputed"``, ``X`` holds the
-        model's probabilities, a frame's columns being matched by name, and ``X_bias`` the rows.
-        None is :class:`BertNLI`.
+        is used as it is, and so is a function from rows to probabilities. Any other is fitted
+        plainly. With ``"precomputed"``, ``X`` holds the :ref:`probabilities <predictions>`, and
+        ``X_bias`` the rows. None is :class:`BertNLI`.
     strength : "auto" or float, default="auto"
         "auto" is the largest strength, up to 1, that does not reverse the model's lean among rows
         of the same label. It runs the main model on at most 4,000 of the rows. A number is applied
@@ -174,12 +180,17 @@ class SubtractBiasClassifier(DebiasingClassifier):
         if self.lean_of not in ("labels", "model"):
             raise ValueError(f"lean_of must be 'labels' or 'model', not {self.lean_of!r}.")
         rows = _rows_given(self.main, X, X_bias)
-        return replace(self._training_rows(rows, y, sample_weight), X=X)
+        train = replace(self._training_rows(rows, y, sample_weight), X=X)
+        if is_precomputed(self.main):
+            _probabilities(X, X_bias, train.target, refuses_hard=True)
+        return train
 
     def _checked_main(self, seed: int | None) -> Adapter:
-        return Precomputed(self.main) if is_precomputed(self.main) else super()._checked_main(seed)
+        return Fixed(self.main) if is_precomputed(self.main) else super()._checked_main(seed)
 
     def _check_settings(self, main: Adapter) -> None:
+        if not is_estimator(main.model):
+            return
         if not hasattr(main.model, "predict_proba"):
             raise ValueError(
                 f"{main.name} has no predict_proba, so there is nothing to subtract from. Wrap it "
@@ -187,7 +198,7 @@ class SubtractBiasClassifier(DebiasingClassifier):
             )
         if not main.last.trains:
             check_is_fitted(main.last.model)
-            if self._target.has_prior:  # refuse now a model that lacks some of the labels
+            if not self._target.has_options:  # refuse now a model that lacks some of the labels
                 labels = main.labels(self.classes_)
                 width = max(len(labels), len(self.classes_))
                 self._target.select(np.empty((0, width)), labels, "main")
@@ -209,15 +220,15 @@ class SubtractBiasClassifier(DebiasingClassifier):
             proba = train.target.floor(self._main_proba(train.X, X_bias))
             self.offsets_ = fit_to_lean(step, train, X_bias, groups, proba)
             is_signed = is_precomputed(step.bias_) or not Adapter.of(step.bias_).trains
-            size = partial(size_of_the_lean, signed=is_signed)
-            self.scale_ = train.target.by_part(_of_each_part(size, step, train, proba, slice(None)))
+            sizes = _sizes_of_the_lean(step, train, proba, slice(None), is_signed)
+            self.scale_ = train.target.by_part(sizes)
             self._safe_strength = 1
         elif self._is_auto():
             usable = own_generator(plain.seed).permutation(np.flatnonzero(train.weight_or_ones()))
             sample = train.take(rows := np.sort(usable[:_ROWS_MEASURED]))
             seen = None if X_bias is None else take_rows(X_bias, rows)
             proba = sample.target.floor(self._main_proba(sample.X, seen))
-            safe = _of_each_part(safe_strength, step, sample, proba, rows)
+            safe = _sizes_of_the_lean(step, sample, proba, rows, signed=False)
             self._safe_strength = np.minimum(safe, strength_limit(step))
         if self._safe_strength is not None and not np.any(self._safe_strength * self.scale_):
             warnings.warn(
@@ -232,7 +243,7 @@ class SubtractBiasClassifier(DebiasingClassifier):
         self._memory = self.memory
         memory = None if main.last.is_trained_already() else self.memory
         fitted = remembered(memory, main.model, plain, lambda: main.fit(plain))
-        if self._kind == Classes.name and not is_precomputed(fitted):
+        if self._target.one_class_a_row and is_estimator(fitted):
             _check_no_threshold(Adapter.of(fitted), plain.train.X, self.classes_)
         return fitted
 
@@ -298,8 +309,8 @@ class SubtractBiasClassifier(DebiasingClassifier):
             Fitted, and needing no bias model. Its ``distillation_`` says how it follows this
             estimator on the held-out rows: the ``agreement`` of their decisions, the original's
             ``agreement_before``, and the share of the subtraction's squared size that it has
-            ``learned``. There is a warning if that is under half, or under 90% while the agreement
-            is under 85%.
+            ``learned``. ``follows`` is False, with a warning, if that is under half, or under 90%
+            while the agreement is under 85%.
         """
         check_is_fitted(self)
         main, X = self._transformer(), in_order(X, self._columns)
@@ -310,7 +321,7 @@ class SubtractBiasClassifier(DebiasingClassifier):
         return student
 
     def _transformer(self) -> Any:
-        main = self.main_.estimator if isinstance(self.main_, FrozenEstimator) else self.main_
+        main = Adapter.of(self.main_).thawed
         if not hasattr(main, "_student"):
             raise ValueError(
                 "Only a BertNLI or a BertChoice becomes a checkpoint, and the main model is "
@@ -321,7 +332,7 @@ class SubtractBiasClassifier(DebiasingClassifier):
 
     def _exportable(self) -> Any:
         main = self._transformer()
-        same_outputs = np.array_equal(main.classes_, self.classes_) or not self._target.has_prior
+        same_outputs = np.array_equal(main.classes_, self.classes_) or self._target.has_options
         if np.any(self.strength_) or not same_outputs:
             raise ValueError(
                 "A checkpoint cannot hold the bias model, so it would be the unrepaired model. "
@@ -335,14 +346,19 @@ class SubtractBiasClassifier(DebiasingClassifier):
         return strength * self.scale_ * bias_scores(self.offsets_, proba, strength).offsets
 
     def _main_proba(self, X: Any, X_bias: Any) -> np.ndarray:
+        target, main = self._target.on(_rows_given(self.main_, X, X_bias)), Adapter.of(self.main_)
         if is_precomputed(self.main_):
-            return read_probabilities(X, self._target.on(_rows_given(self.main_, X, X_bias)))
-        main = Adapter.of(self.main_)
-        model = self.main_ if main.trains else self.main_.estimator
-        found = remembered(self._memory, model, X, lambda: main.predict_proba(X))
-        proba = self._target.on(X).select(found, main.labels(self.classes_), "main")
-        # A frozen model may give all of its probability to classes that are not ours.
-        return np.maximum(proba, np.finfo(float).tiny) if self._kind == Classes.name else proba
+            names, ours = list(map(str, self._columns or ())), list(map(str, self.classes_))
+            if column_names(X) is None and names != ours and set(names) == set(ours):
+                raise ValueError(
+                    f"X has no column names, and in fit they were {names}, which is not the order "
+                    "of classes_. Pass a frame, so that the order is known."
+                )
+            return _probabilities(X, X_bias, target)
+        if not is_estimator(self.main_):
+            return _probabilities(self.main_, X, target)
+        found = remembered(self._memory, main.thawed, X, lambda: main.predict_proba(X))
+        return target.select(found, main.labels(self.classes_), "main")
 
     def _migrate(self, version: int) -> None:
         super()._migrate(version)
@@ -353,11 +369,25 @@ class SubtractBiasClassifier(DebiasingClassifier):
         return super().__getstate__() | {"_memory": None}
 
 
-def _of_each_part(measure: Any, step: Any, rows: Rows, proba: np.ndarray, at: Any) -> np.ndarray:
+def _sizes_of_the_lean(
+    step: Any, rows: Rows, proba: np.ndarray, at: Any, signed: bool
+) -> np.ndarray:
     """Measure the main model's ``proba`` against the held-out offsets of the rows ``at``."""
     held_out = bias_scores(step, step.bias_proba_[at]).proba[:, : proba.shape[1]]
     parts = zip(rows.parts(proba), rows.parts(held_out), strict=True)
-    return np.array([measure(*main, part.target.offsets(bias)) for main, (part, bias) in parts])
+    return np.array(
+        [size_of_the_lean(*main, part.target.offsets(bias), signed) for main, (part, bias) in parts]
+    )
+
+
+def _probabilities(model: Any, X: Any, target: Any, refuses_hard: bool = False) -> np.ndarray:
+    found = read_predictions(model, X, target)
+    if found.proba is None or (refuses_hard and np.isin(found.proba.round(9), [0, 1]).all()):
+        raise ValueError(
+            "The main model gives hard labels, which no offset can move. Pass its probabilities; "
+            "for a judge, the share of its votes in several tries."
+        )
+    return target.floor(target.select(found.proba, found.target.classes, "main"))
 
 
 def _rows_given(main: Any, X: Any, X_bias: Any) -> Any:
@@ -387,7 +417,7 @@ def _marked(main: Any, is_ours: bool) -> Any:
 
 
 def _check_no_threshold(main: Adapter, X: Any, classes: np.ndarray) -> None:
-    inner = main if main.trains else Adapter.of(main.model.estimator)
+    inner = Adapter.of(main.thawed)
     if inner.last.takes_objectives or not hasattr(main.model, "predict"):
         return  # our neural models are slow, and known to predict the most probable class
     sample = take_rows(X, np.random.default_rng(0).permutation(n_rows(X))[:_ROWS_CHECKED])

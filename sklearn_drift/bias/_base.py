@@ -72,7 +72,7 @@ class BiasClassifier(Classifier, metaclass=ABCMeta):
     def predict(self, X: Any) -> np.ndarray:
         """Return the most probable label of each row."""
         proba = self.predict_proba(X)
-        return self._target.decide(proba)
+        return self._target.decide(proba, X)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

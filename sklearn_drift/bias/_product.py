@@ -103,7 +103,7 @@ class BiasProduct(MetaEstimatorMixin, BiasClassifier):
         for bias in self.named_biases_.values():
             proba = predict_aligned(bias, X, target, self._frequencies)
             raw = raw + target.offsets(proba) - target.offsets(baseline)
-        if self._kind == Classes.name:
+        if self._target.one_class_a_row:
             raw[:, self._frequencies == 0] = -np.inf
         return target.floor(target.inverse(raw))
 

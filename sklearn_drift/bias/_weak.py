@@ -68,7 +68,7 @@ class WeakLearner(MetaEstimatorMixin, BiasClassifier):
             _draw(train.target.strata(train.y)[usable], self.n_samples, seed)
         ]
         sample = train.take(self.sample_indices_)
-        self._trained_on = np.unique(sample.y) if self._kind == Classes.name else None
+        self._trained_on = sample.target.seen_in(sample.y).classes
         self.estimator_ = fit_clone(self.estimator, sample, seed)
 
     def _predict_proba(self, X: Any) -> np.ndarray:

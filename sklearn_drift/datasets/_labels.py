@@ -15,6 +15,7 @@ LabelNames = Sequence[str] | Mapping[Any, str]
 
 # pandas writes 1.0 in an integer column that has gaps, and numpy 1.0e+00. 007 is a name.
 _NUMBER = re.compile(r"[-+]?(?:0|[1-9][0-9]*|(?=[.,][0-9]))(?:[.,][0-9]+)?(?:e[-+][0-9]+)?")
+_SEVERAL = re.compile(r"\d+(?:\s*[,;| ]\s*\d+)+|\[.*\]")
 _LARGEST = 2**53  # past this, a float no longer holds every integer
 
 
@@ -22,9 +23,14 @@ def clean_label(cell: Any) -> Label | None:
     """Return a trimmed, lower-case name, an integer, or None for an empty cell."""
     if cell is None or cell != cell:
         return None
+    text = _clean_name(str(cell))
+    if isinstance(cell, list | tuple) or _SEVERAL.fullmatch(text):
+        raise ValueError(
+            f"the label {cell!r:.40} lists several labels, or has a decimal comma. For several "
+            "labels a row, read the file with pandas, and make y with MultiLabelBinarizer."
+        )
     if not isinstance(cell, str | Real):
         raise ValueError(f"the label {cell!r:.40} is neither a name nor an integer.")
-    text = _clean_name(str(cell))
     if not (isinstance(cell, float) or _NUMBER.fullmatch(text)):
         return text or None
     number = float(text.replace(",", "."))

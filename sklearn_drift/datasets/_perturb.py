@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from .._text import as_pairs, text_columns, with_texts
+from .._frames import with_cells
+from .._text import as_pairs, text_columns
 from .._validation import check_labels, check_number, column_names
 
 _PREMISE, _HYPOTHESIS = 0, 1
@@ -100,4 +101,4 @@ def _in_form_of(X: Any, pairs: np.ndarray, side: int) -> Any:
     names = column_names(X)
     if names is None or len(columns := text_columns(names)) != 2:
         return pairs
-    return with_texts(X, columns[side], pairs[:, side].tolist())
+    return with_cells(X, columns[side], pairs[:, side].tolist())

@@ -8,6 +8,7 @@ from sklearn.utils import Tags
 
 from .._base import Estimator, all_or_nothing
 from .._text import as_pairs
+from ._conventions import CONVENTIONS, CURRENT, Conventions, migrate
 
 
 class BiasedFeatureExtractor(TransformerMixin, Estimator):
@@ -30,8 +31,7 @@ class BiasedFeatureExtractor(TransformerMixin, Estimator):
            [1.]])
     """
 
-    # Format 1 had other features. An extractor stored then keeps them until it is fitted again.
-    _as_in_format_1 = False
+    _edition = CURRENT  # of the conventions
 
     def extract(self, premise: str, hypothesis: str) -> Any:
         """Return what the bias model sees of one pair: a text, a number or a list of numbers."""
@@ -42,7 +42,7 @@ class BiasedFeatureExtractor(TransformerMixin, Estimator):
     @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn nothing, and return the extractor."""
-        self.__dict__.pop("_as_in_format_1", None)
+        self.__dict__.pop("_edition", None)
         return self
 
     def transform(self, X: Any) -> Any:
@@ -68,8 +68,11 @@ class BiasedFeatureExtractor(TransformerMixin, Estimator):
             as_pairs(X, who)
 
     def _migrate(self, version: int) -> None:
-        if version == 1:
-            self._as_in_format_1 = True
+        migrate(self.__dict__, version)
+
+    @property
+    def _conventions(self) -> Conventions:
+        return CONVENTIONS[self._edition]
 
     def _reads_pairs(self) -> bool:
         return type(self).extract is not BiasedFeatureExtractor.extract

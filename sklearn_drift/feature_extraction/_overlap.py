@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from .._text import words_of
 from ._base import BiasedFeatureExtractor
 
 
@@ -29,8 +28,7 @@ class OverlapExtractor(BiasedFeatureExtractor):
 
     def extract(self, premise: str, hypothesis: str) -> list[float]:
         """Return the four features of one pair."""
-        by_letter = not self._as_in_format_1
-        stated, claimed = words_of(premise, by_letter), words_of(hypothesis, by_letter)
+        stated, claimed = map(self._conventions.words, (premise, hypothesis))
         known = set(stated)
         share = sum(word in known for word in claimed) / max(len(claimed), 1)
         subsequence = share == 1 and f" {' '.join(claimed)} " in f" {' '.join(stated)} "

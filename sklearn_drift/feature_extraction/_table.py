@@ -40,7 +40,8 @@ def select_columns(table: Any, columns: list[Any], known_as: Any = None) -> pd.D
     for column in columns:
         if names is None:
             values = table[:, [_position(column, table.shape[1], None)]]
-            selected[column] = (values.toarray() if issparse(values) else values).ravel()
+            cells = (values.toarray() if issparse(values) else values).ravel()
+            selected[column] = pd.Series(cells, dtype=object if cells.dtype.kind in "OU" else None)
             continue
         name = (known_as or {}).get(column)
         name = name if name in names else name_of(table, column)

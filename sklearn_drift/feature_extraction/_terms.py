@@ -9,7 +9,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import all_or_nothing
-from .._text import Terms, as_form, as_texts, distinct_terms
+from .._text import as_form, as_texts, distinct_terms
 from ._base import BiasedFeatureExtractor
 
 
@@ -55,7 +55,7 @@ class TermsExtractor(BiasedFeatureExtractor, auto_wrap_output_keys=None):  # typ
         """Return a sparse matrix with 1 where a row holds a term."""
         check_is_fitted(self)
         texts = as_form(X, self._n_texts, "The terms were fitted on")
-        terms = Terms(self.terms_, literally=self._as_in_format_1)
+        terms = self._conventions.terms(self.terms_)
         found: list[int] = []
         row_ends = [0]
         for row in texts.tolist():

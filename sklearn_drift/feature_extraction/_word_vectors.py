@@ -148,7 +148,7 @@ class HandcraftedExtractor(_VectorExtractor):
         jaccard = len(stated & claimed) / max(len(stated | claimed), 1)
         signed = length_difference(premise, hypothesis)
         return [
-            [signed if self._as_in_format_1 else abs(signed), negation, jaccard],
+            [self._conventions.length_difference(signed), negation, jaccard],
             self._sum([word for word in hypothesis if word in stated]),
             self._sum([word for word in hypothesis if word not in stated]),
         ]

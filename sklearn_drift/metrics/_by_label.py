@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import check_scoring
 
 from .._inner import Adapter
+from .._predictions import output_of
 from .._targets import Labels
 
 _AVERAGES = ("macro", "micro", "weighted", "samples")
@@ -36,7 +37,7 @@ class ByLabel:
 
         @functools.cache
         def outputs(method: str) -> np.ndarray:
-            return target.select(getattr(model, method)(X), own, "scored")
+            return target.select(output_of(model, method, X), own, "scored")
 
         def score(labels: Any) -> float:
             one = _OneLabel(lambda method: outputs(method)[:, labels].ravel())

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.stats import beta, norm
 
-from .._bias_step import check_predictions
 from .._validation import as_list, check_groups, column_names
+from ._checks import check_predictions
 
 
 def worst_group_accuracy(y_true: Any, y_pred: Any, groups: Any) -> float:

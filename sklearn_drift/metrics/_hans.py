@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import precision_recall_fscore_support
 
-from .._bias_step import check_column_labels, check_label_types, distinct, unmatched
 from .._targets import Classes
-from .._validation import check_groups
+from .._validation import check_groups, unmatched
+from ._checks import check_column_labels, check_label_types, distinct
 
 _NON_ENTAILMENT = {"non-entailment", "non_entailment", "not_entailment", "neutral", "contradiction"}
 

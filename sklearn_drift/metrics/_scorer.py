@@ -10,9 +10,7 @@ from typing import Any
 import joblib
 import numpy as np
 from sklearn import clone
-from sklearn.base import is_regressor
 from sklearn.metrics import check_scoring
-from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 
 from .._base import PublicPickleMixin
@@ -21,23 +19,24 @@ from .._bias_step import (
     CrossFit,
     bias_input,
     check_bias,
-    distinct,
     is_precomputed,
     log_losses,
     saw_x_bias,
     useful_strength,
 )
 from .._identity import identity
+from .._inner import reaching, unwrapped
 from .._rows import Rows
-from .._targets import Classes, Labels, Number, Target, is_continuous, kind_of, with_the_options
+from .._targets import Classes, is_continuous, kind_of, with_the_options
 from .._validation import (
     check_count,
     check_known_labels,
     check_max_weight,
     draw_seed,
 )
-from ..exceptions import BiasModelWarning
+from ..exceptions import NotDebiasedWarning
 from ._by_label import ByLabel
+from ._checks import distinct
 from ._weights import weigh_rows
 
 _ROUTE_X_BIAS = (
@@ -54,7 +53,7 @@ _NOT_DEBIASED = (
 def make_debiased_scorer(
     bias: Any,
     *,
-    scoring: Any = "accuracy",
+    scoring: Any = None,
     cv: Any = 5,
     keep_prior: bool = True,
     max_weight: float = 100,
@@ -73,8 +72,8 @@ def make_debiased_scorer(
         Sees only the shortcut. It is cross-fitted on the rows being scored, once for all
         candidates in each process. A :class:`~sklearn.frozen.FrozenEstimator` is used as it is.
         With ``"precomputed"``, ``X_bias`` holds the probabilities.
-    scoring : str or callable, default="accuracy"
-        Any one scorer that takes ``sample_weight``. For a regressor, the default stands for "r2".
+    scoring : str or callable, default=None
+        Any one scorer that takes ``sample_weight``. None is "accuracy", or "r2" for a regressor.
         With several labels a row, each label is scored under its own weights; see :doc:`/labels`.
     cv : int, splitter or None, default=5
         The folds of the bias model, within the rows being scored. None scores in sample. A
@@ -134,13 +133,11 @@ class DebiasedScorer(PublicPickleMixin):
     DebiasedScorer(HypothesisOnly(), scoring='f1_macro')
     """
 
-    _n_bins = 10  # for a scorer that was stored without it
-
     def __init__(
         self,
         bias: Any,
         *,
-        scoring: Any = "accuracy",
+        scoring: Any = None,
         cv: Any = 5,
         keep_prior: bool = True,
         max_weight: float = 100,
@@ -148,7 +145,7 @@ class DebiasedScorer(PublicPickleMixin):
         random_state: Any = 0,
     ) -> None:
         # A search turns an error in scoring into a warning, after it has trained: refuse now.
-        _check_takes_weights(scoring)
+        _check_takes_weights("accuracy" if scoring is None else scoring)
         check_max_weight(max_weight)
         check_count(n_bins, "n_bins", 2)
         if cv is not None and not hasattr(cv, "get_n_splits"):
@@ -190,14 +187,16 @@ class DebiasedScorer(PublicPickleMixin):
             raise ValueError(
                 f"The estimator was fitted with X_bias, and the scorer got none.{_ROUTE_X_BIAS}"
             )
-        kind, described = kind_for(estimator, y_true), with_the_options(X, X_bias)
+        kind, described = kind_of(y_true, estimator), with_the_options(X, X_bias)
         rows = replace(Rows.checked(described, y_true, sample_weight, kind, "y_true"), X=X)
         classes = getattr(estimator, "classes_", rows.y)
-        if type(rows.target) is Classes:
+        if rows.target.one_class_a_row:
             check_known_labels(rows.y, classes)
         weights, scoring = weights_and_scoring(self, rows, X_bias, classes)
-        scorer = check_scoring(scoring=scoring)
-        return float(scorer(with_x_bias(estimator, X_bias), X, rows.y, sample_weight=weights))
+        model = with_x_bias(estimator, X_bias)
+        if scoring == "accuracy":
+            return float(rows.target.accuracy(model, X, rows.y, weights))
+        return float(check_scoring(scoring=scoring)(model, X, rows.y, sample_weight=weights))
 
     def get_metadata_routing(self) -> MetadataRequest:
         """Return the request for ``sample_weight`` and ``X_bias``."""
@@ -227,7 +226,7 @@ class DebiasedScorer(PublicPickleMixin):
 
     def _as_discrete(self, rows: Rows, known: Any) -> Rows:
         """Rows whose target has the bias model's columns, of which the rows may lack a rare one."""
-        if isinstance(rows.target, Number):
+        if rows.target.is_continuous:
             if self._cross_fit.trains:
                 return rows.binned(self._n_bins)[0]
             if is_continuous(rows.y):
@@ -239,18 +238,17 @@ class DebiasedScorer(PublicPickleMixin):
             rows = replace(rows, target=Classes(known))
         if not is_precomputed(self._bias):
             known = getattr(self._bias, "classes_", [])
-        if type(rows.target) is Classes and set(distinct(rows.y)) <= set(np.ravel(known).tolist()):
+        if rows.target.one_class_a_row and set(distinct(rows.y)) <= set(np.ravel(known).tolist()):
             return replace(rows, target=Classes(np.unique(known)))
         return rows
 
+    def _migrate(self, version: int) -> None:
+        self.__dict__.setdefault("_n_bins", 10)
+        if self._scoring == "accuracy":  # which stood for the default
+            self._scoring = None
+
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._bias!r}, scoring={self._scoring!r})"
-
-
-def kind_for(model: Any, y: Any) -> type[Target]:
-    """The kind of target that any estimator predicts."""
-    regresses = hasattr(model, "__sklearn_tags__") and is_regressor(model)
-    return Number if regresses else kind_of(y, model)
 
 
 def weights_and_scoring(
@@ -260,8 +258,8 @@ def weights_and_scoring(
 
     ``classes`` are the scored model's. With several labels a row, each has a column of weights.
     """
-    scoring = rows.target.default_scoring if scorer._scoring == "accuracy" else scorer._scoring
-    if isinstance(rows.target, Labels):
+    scoring = rows.target.default_scoring if scorer._scoring is None else scorer._scoring
+    if rows.target.is_multi_label:
         scoring = ByLabel(scoring, rows.target.classes)
     rows = replace(rows, X=bias_input(scorer._bias, rows.X, X_bias, _ROUTE_X_BIAS))
     rows = scorer._as_discrete(rows, classes)
@@ -272,16 +270,14 @@ def weights_and_scoring(
         proba = proba if useful_strength(part, proba) == 1 else part.baseline()
         weights.append(weigh_rows(part, proba, scorer._keep_prior, scorer._max_weight))
     if not explains:
-        warnings.warn(_NOT_DEBIASED, BiasModelWarning, stacklevel=3)
+        warnings.warn(_NOT_DEBIASED, NotDebiasedWarning, stacklevel=3)
     return np.column_stack(weights) if rows.y.ndim == 2 else weights[0], scoring
 
 
 def with_x_bias(estimator: Any, X_bias: Any) -> Any:
     """The estimator as a plain scorer can call it, if it was fitted with ``X_bias``."""
-    last = estimator[-1] if isinstance(estimator, Pipeline) else estimator
-    return (
-        _WithShortcut(estimator, X_bias) if X_bias is not None and saw_x_bias(last) else estimator
-    )
+    needs_it = X_bias is not None and saw_x_bias(unwrapped(estimator))
+    return _WithShortcut(estimator, X_bias) if needs_it else estimator
 
 
 class _WithShortcut:
@@ -294,7 +290,12 @@ class _WithShortcut:
         found = getattr(self._estimator, name)
         if not name.startswith(("predict", "score", "decision_function")):
             return found
-        return functools.update_wrapper(functools.partial(found, X_bias=self._X_bias), found)
+
+        def method(X: Any, *args: Any, **kwargs: Any) -> Any:
+            last, X = reaching(self._estimator, X)  # a search would not hand X_bias on
+            return getattr(last, name)(X, *args, X_bias=self._X_bias, **kwargs)
+
+        return functools.update_wrapper(method, found)
 
 
 @functools.lru_cache(maxsize=64)

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from .._bias_step import check_bias_proba, inverse_ratios
+from .._bias_step import inverse_ratios
 from .._rows import Rows
 from .._validation import check_max_weight
+from ._checks import check_bias_proba
 
 
 def debiasing_weights(

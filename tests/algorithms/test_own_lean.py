@@ -31,6 +31,10 @@ def test_probabilities_give_what_their_model_does(lean_of):
     expected = clf.fit(X, y, **given).predict_proba(X)
     frame = pd.DataFrame(PROBA, columns=TRAINED.classes_).iloc[:, ::-1]
     clf.set_params(main="precomputed").fit(frame, y, X_bias=X, **given)
+    with pytest.raises(ValueError, match="Pass a frame"):
+        clf.predict(frame.to_numpy(), X_bias=X)
+    assert_allclose(clf.predict_proba(frame, X_bias=X), expected, atol=1e-4)
+    clf.fit(frame.iloc[:, ::-1], y, X_bias=X, **given)
     for proba in (frame, PROBA, PROBA.tolist()):
         found = pickle.loads(pickle.dumps(clf)).predict_proba(proba, X_bias=X)
         assert_allclose(found, expected, atol=1e-4)
@@ -52,8 +56,8 @@ def test_a_search_over_probabilities(tmp_path):
     [
         (np.log(PROBA), r"For logits, pass scipy\.special\.softmax"),
         (PROBA / 2, "divide each row by its sum"),
-        (TRAINED.predict(X), "Hard labels"),
-        (PROBA.argmax(axis=1), "Hard labels"),
+        (TRAINED.predict(X), "hard labels"),
+        (PROBA.argmax(axis=1), "cannot be matched"),
         (np.eye(3)[PROBA.argmax(axis=1)], "hard labels"),
         (pd.DataFrame(PROBA, columns=list("abc")), "Name them"),
     ],

@@ -16,6 +16,7 @@ from sklearn.linear_model import LogisticRegression
 import sklearn_drift as sd
 from sklearn_drift.exceptions import BiasModelWarning
 from sklearn_drift.inspection import ModelComparison, compare_models, compare_predictions
+from sklearn_drift.persistence import restore
 from tests.inspection.test_compare import BIAS, MODELS, TESTS, X, X_test, compare, y, y_test
 
 
@@ -164,7 +165,7 @@ def test_a_warning_is_kept_when_another_threads_job_starts_during_the_fit(action
 def test_a_pickle_names_no_private_class_and_one_with_no_details_still_shows(text_of):
     found = compare(tests=dict.fromkeys("ab", TESTS["held out"]), seeds=[0], bias=BIAS)
     assert b"comparing" not in pickle.dumps(found)
-    old = ModelComparison.__new__(ModelComparison)
+    old = restore(ModelComparison, 3)
     old.__setstate__({name: getattr(found, name) for name in ("summary", "slices", "settings")})
     assert repr(old) == repr(found)
     assert len(old.plot()) == 3

@@ -3,24 +3,25 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import check_memory
 
 from ..._inner import Adapter
+from ..._predictions import is_estimator, is_model
 from ..._rows import Rows
-from ..._targets import Classes, Target
+from ..._targets import Target, kind_of, sorted_labels
 from ..._validation import check_count
-from ...metrics import kind_for
 from ._comparison import ModelComparison
 from ._descriptions import describe_bias, describe_model
 from ._figures import Figures
-from ._fitting import Entrant, fit_all
+from ._fitting import Entrant, Outputs, fit_all
 from ._folds import cross_validated, shared_groups
 from ._models import check_model, misuses, request_for
 from ._rehearsal import rehearse
-from ._replay import labels_of, sorted_labels
+from ._replay import labels_of
 from ._test_sets import TestSet, as_dicts, is_several, read_rows, read_scoring, read_tests, views_of
 from ._warnings import one_of_each, show
 
@@ -36,7 +37,7 @@ def compare_models(
     slices: Any = None,
     moved_threshold: bool = False,
     seeds: Sequence[int] = (0, 1, 2),
-    scoring: Any = "accuracy",
+    scoring: Any = None,
     bias: Any = None,
     fit_params: Mapping[Any, Any] | None = None,
     memory: Any = None,
@@ -49,7 +50,8 @@ def compare_models(
     ----------
     models : dict
         Classifiers or regressors, by name. The first is the baseline. Each is cloned and fitted
-        once a seed; a :class:`~sklearn.frozen.FrozenEstimator` is used as it is.
+        once a seed; a :class:`~sklearn.frozen.FrozenEstimator` is used as it is, and so is a
+        function of the rows.
     X, y
         The training rows and their targets. Both may be None if every model is frozen.
     tests : dict, optional
@@ -72,8 +74,8 @@ def compare_models(
         among the moves that score as well as the row's model on the first test.
     seeds : sequence of int, default=(0, 1, 2)
         Each replaces every ``random_state`` in a model.
-    scoring : str, callable, list or dict, default="accuracy"
-        A scorer for which higher is better; for regressors, the default stands for "r2". With a
+    scoring : str, callable, list or dict, default=None
+        A scorer for which higher is better. None is "accuracy", or for regressors "r2". With a
         list or a dict of them, the frames gain the level "metric". A callable
         ``scorer(model, X, y)`` may call the model's prediction methods on that ``X``. It is called
         for each resample, so it must read from ``X`` whatever else it needs of a row.
@@ -114,7 +116,8 @@ def compare_models(
     seeds, fit_params = _check_seeds(seeds), fit_params or {}
     check_memory(memory)
     given = {} if cv is not None and tests in (None, {}) else as_dicts(tests)
-    kind = _check_models(models, next(iter(given.values()))["y"] if y is None and given else y)
+    first = next(iter(given.values())) if y is None and given else {"X": X, "y": y}
+    kind = _check_models(models, first["X"], first["y"])
     is_frozen = not any(Adapter.of(model).trains for model in models.values())
     is_untrained = is_frozen and X is None and y is None and cv is None
     train = Rows(None, np.array([]), None) if is_untrained else read_rows(X, y, kind)
@@ -127,20 +130,27 @@ def compare_models(
             '{"X": X, "y": y, "groups": groups}, and give groups to the models in fit_params.'
         )
     train = replace(train, target=train.target or sets[0].rows.target)
-    requests = {name: request_for(name, models, train, fit_params) for name in models}
-    for name, model in models.items():
+    estimators = {name: model for name, model in models.items() if is_estimator(model)}
+    requests = {name: request_for(name, models, train, fit_params) for name in estimators}
+    for name, model in estimators.items():
         check_model(name, Adapter.of(model), requests[name], sets)
-    labels = {name: _labels(model, train.target) for name, model in models.items()}
+    labels = {name: _labels(model, train.target) for name, model in estimators.items()}
     baseline, scorers = next(iter(models)), read_scoring(scoring, kind)
-    raw_method = _raw_method(models[baseline], kind) if moved_threshold else None
+    # Only by running a function can one tell which outputs it has.
+    runs, offers = {}, dict(models)
+    for name in (name for name in models if name not in estimators):
+        runs[name] = [{test: Outputs.read(models[name], test.rows) for test in sets}]
+        outputs = runs[name][0][sets[0]]
+        offers[name], labels[name] = SimpleNamespace(**outputs.values), outputs.labels
+    raw_method = _raw_method(offers[baseline], kind) if moved_threshold else None
 
     classes = labels[baseline] if is_untrained else _labels(None, train.target)
     views = [view for test in sets for view in views_of(test, scorers, bias, classes)]
     if len({view.name for view in views}) < len(views):
         raise ValueError(f"The tests {[view.name for view in views]} need different names.")
-    reads = {(n, view): rehearse(n, models[n], labels[n], view) for n in models for view in views}
+    reads = {(n, view): rehearse(n, offers[n], labels[n], view) for n in models for view in views}
     entrants = {}
-    for name, model in models.items():
+    for name, model in estimators.items():
         methods = {
             test: {raw_method} if raw_method and name == baseline else set() for test in sets
         }
@@ -155,10 +165,10 @@ def compare_models(
         warnings.warn(text, stacklevel=2)
     show(one_of_each(each for view in views for each in view.warnings))
     notes += [("test", v.name, each.text) for v in views for each in one_of_each(v.warnings)]
-    runs, said = fit_all(entrants, seeds, memory, n_jobs, verbose)
-    notes += [("model", name, each.text) for name in models for each in said[name]]
+    fitted, said = fit_all(entrants, seeds, memory, n_jobs, verbose)
+    notes += [("model", name, each.text) for name in said for each in said[name]]
 
-    figures = Figures(views, runs, reads)
+    figures = Figures(views, {name: (runs | fitted)[name] for name in models}, reads)
     figures.score(verbose)
     if raw_method:
         figures.move_threshold(raw_method)
@@ -179,30 +189,30 @@ def _check_seeds(seeds: Any) -> list[int]:
     return [int(seed) for seed in seeds]
 
 
-def _check_models(models: Any, y: Any) -> type[Target]:
+def _check_models(models: Any, X: Any, y: Any) -> type[Target]:
     """Return the kind of target that they all predict."""
     if not isinstance(models, Mapping) or not models:
         raise ValueError('models must be a dict such as {"plain": model, "DRiFt": other}.')
     for name, model in models.items():
-        if isinstance(model, type) or not hasattr(model, "predict"):
+        if not is_model(model):
             raise ValueError(
-                f"The model {name!r} must be an estimator with predict, not {model!r}."
+                f"The model {name!r} must be a function or have predict, not {model!r}."
             )
-    kinds = {kind_for(model, y) for model in models.values()}
+    kinds = {kind_of(y, each) for each in models.values() if is_estimator(each)}
     if len(kinds) > 1:
         raise ValueError("The models must all be classifiers, all be regressors, or all choose.")
-    return kinds.pop()
+    return kinds.pop() if kinds else kind_of(y, X=X)
 
 
 def _labels(model: Any, target: Any) -> np.ndarray | None:
     """The classes that a model will have, if there is one class a row."""
-    if type(target) is not Classes:
+    if not target.one_class_a_row:
         return None
     return sorted_labels(target.classes if Adapter.of(model).trains else labels_of(model, target))
 
 
 def _raw_method(baseline: Any, kind: type[Target]) -> str:
-    if kind is not Classes:
+    if not kind.one_class_a_row:
         raise ValueError(
             "moved_threshold needs one class a row: numbers and choices have no threshold. With "
             "several labels a row, compare one label at a time."
@@ -216,7 +226,7 @@ def _raw_method(baseline: Any, kind: type[Target]) -> str:
 def _check_folds(name: Any, model: Any, test: TestSet, methods: set[str]) -> None:
     """A class that a fold lacks can be given a probability of 0, but no other kind of score."""
     others = methods - {"predict", "predict_proba"}
-    if others and type(test.rows.target) is Classes and not Adapter.of(model).is_trained_already():
+    if others and test.rows.target.one_class_a_row and not Adapter.of(model).is_trained_already():
         for number, (seen, _) in enumerate(test.folds or ()):
             if len(np.unique(test.rows.y[seen])) < len(test.rows.target.classes):
                 raise ValueError(

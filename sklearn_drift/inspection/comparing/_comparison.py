@@ -1,14 +1,14 @@
 """The result of a comparison, as frames, a plot and a page."""
 
 import os
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..._base import PublicPickleMixin
-from .._shared import for_notebook, new_axes, write_page
-from ._page import as_cell, as_page
+from .._shared import for_notebook, new_axes, picture, write_page
 from ._plot import draw, panel_size, panels
 from ._report import Report
 
@@ -123,7 +123,14 @@ class ModelComparison(PublicPickleMixin):
         notes : str, optional
             Plain text to follow the opening sentences, such as where the data come from.
         """
-        write_page(path, title or "Comparison of models", as_page(self._report, notes))
+        report = self._report
+        pictures = {
+            panel: picture(partial(draw, report, *panel), panel_size(report))
+            for panel in panels(report)
+            if len(report.models) > 1 and not report.about(panel[0]).get("is_not_debiased")
+        }
+        values = {"report": report, "notes": notes, "pictures": pictures}
+        write_page(path, title or "Comparison of models", "comparison.html", **values)
 
     def __repr__(self) -> str:
         report = self._report
@@ -142,11 +149,14 @@ class ModelComparison(PublicPickleMixin):
         return "\n".join(lines + [f"Warning for {name}: {text}" for name, text in said])
 
     def _repr_html_(self) -> str:
-        return for_notebook(as_cell(self._report))
+        return for_notebook("comparison_cell.html", report=self._report)
+
+    def _migrate(self, version: int) -> None:
+        self.__dict__.setdefault("_details", {})
 
     @property
     def _report(self) -> Report:
-        return Report(self.summary, self.slices, self.settings, vars(self).get("_details", {}))
+        return Report(self.summary, self.slices, self.settings, self._details)
 
     def _in_frames(self, key: tuple[Any, ...]) -> tuple[Any, ...]:
         return key if "metric" in self.summary.index.names else key[:2] + key[3:]

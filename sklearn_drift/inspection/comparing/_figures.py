@@ -13,7 +13,7 @@ from ._descriptions import constant_answer, describe_view
 from ._fitting import Outputs
 from ._gains import gains
 from ._metrics import Metric, Scores
-from ._replay import Replay, answers_in, replay_of
+from ._replay import Replay, replay_of
 from ._test_sets import TestSet, View
 from ._thresholds import Movable, best_moved, log_probabilities
 
@@ -45,7 +45,7 @@ class Figures:
         for runs in replays:
             scored = [Scores(metric, run) for run in runs]
             keys = [
-                joblib.hash(each.run.outputs | {"classes": run.classes})
+                joblib.hash((each.run.outputs, run.classes, each.credit))
                 for each, run in zip(scored, runs, strict=True)
             ]
             models.append(list(map(distinct.setdefault, keys, scored)))
@@ -99,7 +99,14 @@ class Figures:
             raw, labels = run[view.test].values[method], run[view.test].labels
             raw = log_probabilities(raw) if method == "predict_proba" else raw
             raw = raw if raw.ndim == 2 else np.column_stack([np.zeros(len(raw)), raw])
-            found.append(Movable(metric, replay, raw, answers_in(view.test.rows, labels)))
+            found.append(
+                Movable(
+                    metric,
+                    replay,
+                    raw,
+                    view.test.rows.target.collapsed(labels, None, labels).decided,
+                )
+            )
         return found
 
     def comparison(

@@ -1,6 +1,5 @@
 """Fit each model for each seed and fold, and keep what it predicts."""
 
-import copy
 import functools
 from collections.abc import Iterator
 from contextlib import nullcontext
@@ -9,17 +8,18 @@ from typing import Any
 
 import numpy as np
 from joblib import effective_n_jobs
-from sklearn.pipeline import Pipeline
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
 
 from ..._cache import remembered
 from ..._identity import identity
 from ..._inner import Adapter, Request
-from ..._targets import Classes
+from ..._predictions import predictions_and_y
+from ..._rows import Rows
+from ..._targets import sorted_labels
 from ..._validation import column_names, in_order
 from ...metrics import with_x_bias
-from ._replay import labels_of, output_of, sorted_labels
+from ._replay import aligned_output, labels_of
 from ._test_sets import TestSet
 from ._warnings import Caught, caught, one_of_each, postponed, show
 
@@ -30,6 +30,16 @@ class Outputs:
 
     values: dict[str, np.ndarray]
     labels: Any  # sorted, for one class a row; else None
+
+    @classmethod
+    def read(cls, model: Any, rows: Rows) -> "Outputs":
+        """Those of a function or another model that is not fitted here, or predictions."""
+        found = predictions_and_y(
+            model, rows.X, rows.target.as_given(rows.y), kind=type(rows.target)
+        )[0]
+        values = {"predict": found.decided, "predict_proba": found.proba}
+        labels = found.target.classes if found.target.one_class_a_row else None
+        return cls({name: each for name, each in values.items() if each is not None}, labels)
 
 
 @dataclass(frozen=True)
@@ -45,9 +55,8 @@ class Entrant:
         for test, methods in self.methods.items():
             for seen, held_out in self._folds(test):
                 fold, out = request.take(seen), request.take(held_out)
-                if type(known) is Classes:
-                    target = Classes(np.unique(fold.train.y))
-                    fold = replace(fold, train=replace(fold.train, target=target))
+                target = fold.train.target.seen_in(fold.train.y)
+                fold = replace(fold, train=replace(fold.train, target=target))
                 asked = [(out.train, out.params.get("X_bias"), methods)]
                 yield delayed(_run)(self.model, fold, known, asked, memory)
             if not self._folds(test):
@@ -128,13 +137,13 @@ def _run(
     def predict(rows: Any, X_bias: Any, method: str) -> tuple[Any, list[Any]]:
         model, of_fit = fitted()
         own, labels = labels_of(model, request.train.target), None
-        if type(known) is Classes:
+        if known.one_class_a_row:
             labels = sorted_labels(own, known.classes) if adapter.trains else sorted_labels(own)
         if method == "decision_function" and not hasattr(model, method):
             method = "predict_proba"  # a search has swapped the last step
         rows = replace(rows, X=in_order(rows.X, column_names(request.train.X)))
         with caught() as said:
-            found = output_of(with_x_bias(_unwrapped(model), X_bias), own, labels, method, rows)
+            found = aligned_output(with_x_bias(model, X_bias), own, labels, method, rows)
         return _plain((found, labels), of_fit + said)
 
     outputs, warned = [], []
@@ -153,15 +162,6 @@ def _run(
 def _plain(result: Any, said: list[Any]) -> tuple[Any, list[Any]]:
     """The cache names no private class."""
     return result, list(map(tuple, said))
-
-
-def _unwrapped(model: Any) -> Any:
-    """A search, or a frozen one, gives way to its best model, to which it passes no X_bias."""
-    if not isinstance(model, Pipeline):
-        return getattr(model, "best_estimator_", model)
-    model, (name, last) = copy.copy(model), model.steps[-1]
-    model.steps = [*model.steps[:-1], (name, _unwrapped(last))]
-    return model
 
 
 def _pooled(parts: list[Outputs], folds: list[Any]) -> Outputs:

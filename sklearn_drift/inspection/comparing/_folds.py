@@ -1,15 +1,14 @@
 """The training rows as a test set, in which each is predicted by a model that did not see it."""
 
-import warnings
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
+from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
 
 from ..._rows import Rows
-from ..._targets import Classes
+from ..._splits import partition
 from ..._validation import check_count, check_groups
 from ._test_sets import TestSet
 
@@ -18,26 +17,15 @@ CROSS_VALIDATED = "cross-validated"
 
 def cross_validated(train: Rows, cv: Any, groups: Any, slices: Any, X_bias: Any) -> TestSet:
     test = TestSet.checked(CROSS_VALIDATED, train, slices, X_bias, groups)
-    has_classes, everything = type(train.target) is Classes, np.arange(len(train.y))
+    has_classes = train.target.one_class_a_row
     if groups is not None:
-        groups = check_groups(groups, len(train.y), "groups", "X")
+        groups = check_groups(groups, len(train.y))
     if isinstance(cv, Integral):
         check_count(cv, "cv", 2)
         if groups is not None:
             cv = (StratifiedGroupKFold if has_classes else GroupKFold)(int(cv))
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The groups parameter is ignored")  # see shared_groups
-        splitter = check_cv(cv, train.y, classifier=hasattr(train.target, "classes"))
-        splits = splitter.split(train.X, train.y, groups)
-        folds = [
-            (everything[seen], everything[held_out]) for seen, held_out in splits if len(held_out)
-        ]
-    tested = np.concatenate([held_out for _, held_out in folds] or [everything[:0]])
-    if not np.array_equal(np.sort(tested), everything):
-        raise ValueError(
-            "cv must test each row exactly once, as KFold and LeaveOneGroupOut do, so that the "
-            "predictions can be pooled. Give any other split as a test set."
-        )
+    why = "the predictions can be pooled. Give any other split as a test set."
+    folds = partition(cv, train.X, train.y, groups, why, not train.target.is_continuous)
     for number, (seen, held_out) in enumerate(folds):
         if np.isin(held_out, seen).any():
             raise ValueError(f"Fold {number} of cv trains on some of the rows that it tests.")

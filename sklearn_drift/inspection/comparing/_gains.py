@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..._targets import Classes
 from ._intervals import Spread, bootstrapped, effective_count, jackknifed, satterthwaite
 from ._metrics import Scores
 from ._unseen import decides, unseen_variance
@@ -117,7 +116,7 @@ def _classes_that_count(scores: Scores, rows: np.ndarray) -> list[np.ndarray]:
         if metric.scoring.average == "micro":
             return [y.any(axis=1)]
         return [label == value for label in y.T[np.ptp(y, axis=0) > 0] for value in (0, 1)]
-    if type(metric.rows.target) is not Classes:
+    if not metric.rows.target.one_class_a_row:
         return []
     if any(part in metric.known_as for part in _MEANS_OVER_CLASSES):
         present = pd.unique(y)

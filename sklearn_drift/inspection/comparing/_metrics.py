@@ -12,7 +12,7 @@ from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.metrics import check_scoring, get_scorer
 
 from ..._rows import Rows
-from ..._targets import Classes, Labels, Options
+from ..._targets import Classes
 from ..._validation import take_rows
 from ...metrics import ByLabel
 from ._jackknife import Formula, Units, formula_for
@@ -36,13 +36,13 @@ class Metric:
         """scikit-learn's metric, in the form that suits the kind of target."""
         check_scoring(scoring=scoring)
         is_named = isinstance(scoring, str)
-        if isinstance(rows.target, Options) and is_named and scoring not in _FOR_CHOICES:
+        if rows.target.has_options and is_named and scoring not in _FOR_CHOICES:
             raise ValueError(
                 f"For choices, scoring must be one of {_FOR_CHOICES} or a callable. {scoring!r} "
                 "would take the options' positions for classes."
             )
         takes_whole_rows = not is_named or scoring == "accuracy" or scoring.endswith("_samples")
-        if isinstance(rows.target, Labels) and (by_label or not takes_whole_rows):
+        if rows.target.is_multi_label and (by_label or not takes_whole_rows):
             weighted = replace(rows, weight=np.ones(rows.y.shape))
             return cls(name, ByLabel(scoring, rows.target.classes), weighted)
         return cls(name, scoring, rows)
@@ -71,6 +71,8 @@ class Metric:
         method, formula = found
         if method == "decision_function" and method not in run.outputs:
             method = "predict_proba"
+        if self.known_as == "accuracy" and self.rows.target.has_options:  # to see the ties
+            method = "predict_proba" if "predict_proba" in run.outputs else method
         if self.is_by_label:
             formula = partial(_by_label, formula, self.scoring.average)
         return method, formula
@@ -81,18 +83,24 @@ class Scores:
 
     def __init__(self, metric: Metric, run: Replay) -> None:
         self.metric, self.closed_form = metric, metric.formula(run)
-        self.y, self.run = metric.rows.y, run
+        self.y, self.run, self.target, self.credit = metric.rows.y, run, metric.rows.target, None
+        if self.closed_form and metric.known_as == "accuracy" and "predict" not in run.outputs:
+            proba, self.closed_form = run.outputs["predict_proba"], ("predict", self.closed_form[1])
+            self.run = Replay({"predict": proba.argmax(axis=1)}, run.classes)
+            self.credit = self.target.credit(proba, self.y)
         is_slow = metric.known_as and isinstance(self.y[0], str)  # scikit-learn is, with names
-        if type(metric.rows.target) is Classes and (self.closed_form or is_slow):
+        if metric.rows.target.one_class_a_row and (self.closed_form or is_slow):
             self.y, outputs = positions(self.y, run.classes), dict(run.outputs)
             if "predict" in outputs:
                 outputs["predict"] = positions(outputs["predict"], run.classes)
             self.run = Replay(outputs, np.arange(len(run.classes)))
+        if self.target.one_class_a_row:
+            self.target = Classes(self.run.classes)
 
     def of(self, run: Replay) -> "Scores":
         """The scores of another run, whose labels are coded as this one's are."""
         other = copy.copy(self)
-        other.run = run
+        other.run, other.credit = run, None
         return other
 
     def weight(self, rows: np.ndarray) -> np.ndarray:
@@ -125,12 +133,14 @@ class Scores:
         method, formula = self.closed_form
         output = self.run.outputs[method][rows] if predicted is None else predicted
         with np.errstate(divide="ignore", invalid="ignore"):
-            y = self.y[rows] if y is None else y
-            return formula(y, output, Units(units, units.max() + 1, self.weight(rows)))
+            counted = Units(units, units.max() + 1, self.weight(rows))
+            if self.credit is not None and y is None and predicted is None:
+                return counted.means(self.credit[rows])
+            return formula(self.y[rows] if y is None else y, output, counted)
 
     def _padded(self, rows: np.ndarray, y: np.ndarray, run: Replay) -> tuple[Any, ...] | None:
         """Add a row of no weight for each class, or a metric guesses which column is which."""
-        if type(self.metric.rows.target) is not Classes or "predict" in run.outputs:
+        if not self.metric.rows.target.one_class_a_row or "predict" in run.outputs:
             return None
         if len(set(y.tolist())) == len(run.classes):
             return None

@@ -10,12 +10,11 @@ import pandas as pd
 from scipy.sparse import issparse
 from sklearn import get_config
 from sklearn.base import BaseEstimator
-from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
-from ..._inner import Adapter, Request
+from ..._inner import Adapter, Request, is_search, unwrapped
 from ..._logistic import OffsetLogisticRegression
 from ..._rows import Rows
 from ..._validation import check_same_length, check_weights, column_names, in_order
@@ -58,12 +57,8 @@ def parts_of(model: Any, into_searches: bool = True) -> Iterator[Any]:
             yield from parts_of(each, into_searches)
     elif hasattr(model, "get_params") and not isinstance(model, type):
         yield model
-        if Adapter.of(model).trains and (into_searches or not _is_search(model)):
+        if Adapter.of(model).trains and (into_searches or not is_search(model)):
             yield from parts_of(list(model.get_params(deep=False).values()), into_searches)
-
-
-def _is_search(model: Any) -> bool:
-    return hasattr(model, "param_grid") or hasattr(model, "param_distributions")
 
 
 def _takes_groups(model: Adapter) -> bool:
@@ -75,7 +70,7 @@ def _takes_groups(model: Adapter) -> bool:
     splits_by_them = hasattr(cv, "split") and get_routing_for_object(cv).consumes(
         "split", ["groups"]
     )
-    return _is_search(last) or bool(splits_by_them and _takes_any_parameter(last))
+    return is_search(last) or bool(splits_by_them and _takes_any_parameter(last))
 
 
 def _takes_any_parameter(model: Any) -> bool:
@@ -125,26 +120,19 @@ def _check_parameters(model: Adapter, request: Request) -> None:
 
 
 def _check_test(model: Adapter, request: Request, test: TestSet) -> None:
-    last, first = _end(model.model, -1), _end(model.model, 0)
+    last, first = unwrapped(model.model), unwrapped(model.model, first=True)
     if test.folds and hasattr(first, "__sklearn_tags__") and get_tags(first).input_tags.pairwise:
         raise ValueError("cv cannot split a precomputed kernel. Give each fold as a test set.")
     needs_x_bias = isinstance(last, SubtractBiasClassifier) and "X_bias" in request.params
     if needs_x_bias and test.X_bias is None and not test.folds:
         raise ValueError(f"Give the test {test.name!r} as (X, y, slices, X_bias).")
     while isinstance(first, _HAVE_A_BIAS_STEP):
-        first = _end(first.main, 0)
+        first = unwrapped(first.main, first=True)
     if _reads_every_column(first):
         try:
             _check_columns(first, request.train.X, test.rows.X)
         except ValueError as error:
             raise ValueError(f"On the test set {test.name!r}: {error}") from None
-
-
-def _end(model: Any, step: int) -> Any:
-    """The estimator that reads X (``step`` 0) or that predicts (-1)."""
-    if isinstance(model, Pipeline):
-        return _end(model.steps[step][1], step)
-    return _end(model.estimator, step) if _is_search(model) else model
 
 
 def _reads_every_column(model: Any) -> bool:

@@ -6,10 +6,9 @@ import numpy as np
 from scipy.special import logit
 
 from ..._rows import Rows
-from ..._targets import Labels, Options
 from ..._validation import take_rows
 from ._metrics import Metric
-from ._replay import Replay, classes_in, offered, positions, two_way_labels
+from ._replay import Replay, check_labels_of, classes_in, offered, positions
 from ._test_sets import View
 from ._warnings import caught
 
@@ -34,7 +33,7 @@ class _StandIn(Replay):
 def rehearse(name: Any, model: Any, labels: Any, view: View) -> dict[Any, list[str]]:
     """For each metric, the methods of the model that it reads."""
     rows, found = view.test.rows, {}
-    two_way_labels(labels, rows, view.test.name)
+    check_labels_of(labels, rows, view.test.name)
     methods = offered(model, labels, rows)
     made_up = _made_up(rows, classes_in(rows, labels), methods)
     for metric in view.metrics:
@@ -80,20 +79,22 @@ def _made_up(rows: Rows, classes: Any, methods: list[str]) -> Replay:
     noise, y = np.random.default_rng(0), rows.y
     if classes is None:
         return Replay({"predict": y + noise.random(len(y)) * (y.std() or 1)}, None)
-    if isinstance(rows.target, Labels):
+    if rows.target.is_multi_label:
         proba = 0.01 + 0.3 * y + 0.68 * noise.random(y.shape)
         predicted = rows.target.decide(proba)
     else:
         proba = 0.01 + noise.random((len(y), len(classes)))
         proba[np.arange(len(y)), positions(y, classes)] += 0.3
-        proba *= rows.target.mask if isinstance(rows.target, Options) else 1
+        proba *= rows.target.mask if rows.target.has_options else 1
         proba /= proba.sum(axis=1, keepdims=True)
         predicted = classes[proba.argmax(axis=1)]
     return Replay(as_outputs(predicted, proba, methods), classes)
 
 
-def as_outputs(predicted: np.ndarray, proba: np.ndarray, methods: Any) -> dict[str, np.ndarray]:
+def as_outputs(predicted: np.ndarray, proba: Any, methods: Any) -> dict[str, np.ndarray]:
     """What each of ``methods`` returns for a classifier with these decisions and probabilities."""
+    if proba is None:
+        return {"predict": predicted}
     floored = proba.clip(1e-12, 1 - 1e-12)
     outputs = {"predict": predicted, "predict_proba": proba, "predict_log_proba": np.log(floored)}
     outputs["decision_function"] = logit(floored[:, 1] if proba.shape[1] == 2 else floored)

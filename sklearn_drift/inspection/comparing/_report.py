@@ -1,15 +1,17 @@
 """A comparison's frames, read as the plot and the page need them.
 
-A comparison that an older release stored, or that a user built from frames, has no details. All
-that is read from them is therefore optional.
+A comparison that was stored before format 4 has no details, so all of them are optional.
 """
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
+
+from ..._targets import KINDS
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,61 @@ class Report:
         return self.details.get(kind, {}).get(key, default)
 
     def about(self, test: Any) -> dict[str, Any]:
-        return self.detail("tests", test, {})
+        return self.detail("tests", test, {"is_debiased": str(test).endswith(", debiased")})
+
+    def any_test(self, detail: str) -> bool:
+        return any(self.about(test).get(detail) for test in self.tests)
+
+    @property
+    def kind(self) -> Any:
+        return KINDS[self.details.get("kind", "classes")]
+
+    def is_rerun(self, model: Any) -> bool:
+        return _where(self.summary, model=model)["sd"].notna().any()
+
+    def gains_of(self, model: Any) -> list[dict[str, Any]]:
+        """Its row for each test and metric. A score that could not be debiased is left out."""
+        tests = [test for test in self.tests if not self.about(test).get("is_not_debiased")]
+        rows = []
+        for test, metric in product(tests or self.tests, self.metrics):
+            row = self.of(test, metric).iloc[self.models.index(model)]
+            shift = row.get("moved_threshold", np.nan) - (row["score"] - row["gain"])
+            place = {"title": self.title(test), "metric": metric, "digits": self.digits(metric)}
+            rows.append({**row, **place, "shift": shift, "is_clear": self.is_clear(row)})
+        return rows
+
+    @property
+    def any_clear(self) -> bool:
+        return any(row["is_clear"] for model in self.models for row in self.gains_of(model))
+
+    def changed_slices(self, model: Any) -> list[str]:
+        changed = (f'"{key[3]}"' for key in self.details.get("changed", ()) if key[1] == model)
+        return list(dict.fromkeys(changed))
+
+    def no_better_than_constant(self) -> list[str]:
+        """The tests and slices on which no model beats the commonest answer."""
+        found, metric = [], self.metrics[0]
+        for test in self.tests if not self.kind.is_continuous else ():
+            parts = {(): self.of(test, metric)}
+            parts |= {(name,): rows for name, rows in self.slices_of(test, metric).items()}
+            for part, rows in parts.items():
+                _, constant = self.detail("constants", (test, metric, *part), (None, np.nan))
+                # On rows of one class the commonest answer is always right, which says nothing.
+                if rows["score"].max() <= constant and not np.isclose(constant, [0, 1]).any():
+                    where = f'the slice "{part[0]}" of ' if part else ""
+                    found.append(f'{where}"{self.title(test)}"')
+        return found
+
+    def ranked_slices(self, test: Any, metric: Any) -> tuple[list[Any], list[Any]]:
+        """The slices by the baseline's score, and those on which that is undefined."""
+        slices = self.slices_of(test, metric).items()
+        scored = [each for each in slices if np.isfinite(each[1]["score"].iloc[0])]
+        undefined = [each for each in slices if np.isnan(each[1]["score"].iloc[0])]
+        return sorted(scored, key=lambda each: each[1]["score"].iloc[0]), undefined
+
+    @staticmethod
+    def is_clear(rows: Any) -> Any:
+        return (rows["gain_low"] > 0) | (rows["gain_high"] < 0)
 
     def of(self, test: Any, metric: Any) -> pd.DataFrame:
         """A row for each model."""
@@ -62,17 +118,13 @@ class Report:
         rows = _where(self.summary, metric=metric)
         largest = rows["score"].abs().max()
         digits = 2 - np.floor(np.log10(largest * 0.999)) if largest > 0 else 3
-        if len(clear := rows["gain"][is_clear(rows)].abs()):
+        if len(clear := rows["gain"][self.is_clear(rows)].abs()):
             digits = max(digits, -np.floor(np.log10(clear.min())))
         return int(np.clip(digits, 0, 9))
 
     def warnings(self, kind: str) -> list[tuple[Any, str]]:
         """Those about a "test" or a "model", each with its name."""
         return [(name, text) for of, name, text in self.details.get("warnings", ()) if of == kind]
-
-
-def is_clear(rows: Any) -> Any:
-    return (rows["gain_low"] > 0) | (rows["gain_high"] < 0)
 
 
 def _where(frame: pd.DataFrame, **levels: Any) -> pd.DataFrame:

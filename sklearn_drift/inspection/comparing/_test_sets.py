@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 
 from ..._inner import Adapter
+from ..._predictions import read_predictions
 from ..._rows import Rows
-from ..._targets import Classes, Labels, Target
+from ..._targets import Target
 from ..._validation import check_groups, check_same_length, n_rows
 from ...metrics import DebiasedScorer, make_debiased_scorer, read_slices, weights_and_scoring
 from ._metrics import Metric
-from ._replay import labels_of, output_of, replay_of, sorted_labels, two_way_labels
+from ._replay import check_labels_of
 from ._warnings import Caught, caught
 
 _KEYS = ("X", "y", "slices", "X_bias", "groups")
@@ -35,7 +36,7 @@ class TestSet:
         if X_bias is not None:
             check_same_length(len(rows.y), X_bias, "X_bias")
         if groups is not None:
-            groups = pd.factorize(check_groups(groups, len(rows.y), "groups", "X"))[0]
+            groups = pd.factorize(check_groups(groups, len(rows.y)))[0]
         parts = {} if slices is None else read_slices(slices, len(rows.y), "slices", "X")
         return cls(name, rows, parts, X_bias, groups)
 
@@ -77,7 +78,7 @@ def read_tests(tests: dict[Any, dict[str, Any]], kind: type[Target], target: Any
         X, y, *others = map(given.get, _KEYS)
         try:
             rows = read_rows(X, y, kind)
-            if kind is Labels:  # every set takes the order of the first one's labels
+            if kind.is_multi_label:  # every set takes the order of the first one's labels
                 target, y = (target or rows.target).check(X, y)
                 rows = Rows(X, y, target)
             read.append(TestSet.checked(name, rows, *others))
@@ -99,7 +100,7 @@ def is_several(scoring: Any) -> bool:
 def read_scoring(scoring: Any, kind: type[Target]) -> dict[Any, Any]:
     """Each scorer by its name."""
     if not is_several(scoring):
-        scoring = [kind.default_scoring if scoring in (None, "accuracy") else scoring]
+        scoring = [kind.default_scoring if scoring is None else scoring]
     named = scoring
     if not isinstance(scoring, Mapping):
         listed = sorted(scoring, key=str) if isinstance(scoring, set) else scoring
@@ -123,7 +124,7 @@ def views_of(test: TestSet, scorers: dict[Any, Any], bias: Any, classes: Any) ->
         metric.name: _without_weights(metric) if isinstance(given, DebiasedScorer) else given
         for metric, given in zip(own, scorers.values(), strict=True)
     }
-    by_label = isinstance(test.rows.target, Labels) and not all(each.is_by_label for each in own)
+    by_label = test.rows.target.is_multi_label and not all(each.is_by_label for each in own)
     if by_label:  # each label has its own weights, so the debiased score needs a peer of its kind
         name = f"{name}, by label"
         metrics = [Metric.plain(*each, test.rows, by_label=True) for each in plain.items()]
@@ -146,17 +147,11 @@ def _metric(test: TestSet, name: Any, scoring: Any, classes: Any) -> Metric:
 
 
 def _debiased(test: TestSet, scorers: dict[Any, Any], bias: Any, classes: Any) -> list[Metric]:
-    is_two_way = type(test.rows.target) is Classes and two_way_labels(classes, test.rows, test.name)
-    if is_two_way and not Adapter.of(bias).trains:
-        own, X = (
-            labels_of(bias, test.rows.target),
-            test.rows.X if test.X_bias is None else test.X_bias,
-        )
-        labels = sorted_labels(own)
-        proba = output_of(bias, own, labels, "predict_proba", replace(test.rows, X=X))
-        seen = replay_of({"predict_proba": proba}, labels, test.rows)
-        bias, classes = "precomputed", seen.classes
-        test = replace(test, X_bias=seen.outputs["predict_proba"])
+    check_labels_of(classes, test.rows, test.name)
+    if classes is not None and test.rows.target.two_way(classes) and not Adapter.of(bias).trains:
+        seen = test.rows.X if test.X_bias is None else test.X_bias
+        target, _, proba = read_predictions(bias, seen, test.rows.target)
+        bias, classes, test = "precomputed", target.classes, replace(test, X_bias=proba)
     # Making each scorer checks that it takes weights. They are the same for all.
     made = {name: make_debiased_scorer(bias, scoring=each) for name, each in scorers.items()}
     rows = _metric(test, *next(iter(made.items())), classes).rows

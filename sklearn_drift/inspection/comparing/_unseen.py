@@ -8,7 +8,6 @@ proportions. A row's effect is measured by changing it and scoring again, so any
 import numpy as np
 from scipy.special import expit
 
-from ..._targets import Labels, Number, Options
 from ._intervals import rows_that_go_together
 from ._metrics import Scores
 
@@ -43,7 +42,7 @@ def _rows_to_change(scores: Scores, rows: np.ndarray) -> np.ndarray:
     """A few rows of the rarest class and of the commonest, the heaviest among them."""
     given, y = scores.metric.rows, scores.y[rows]
     order = np.random.default_rng(0).permutation(len(rows))
-    if isinstance(given.target, Number | Options):
+    if given.target.is_continuous or given.target.has_options:
         strata = np.arange(len(rows)) % 2
     else:
         strata = given.target.strata(y) if y.ndim == 2 else np.unique(y, return_inverse=True)[1]
@@ -81,7 +80,7 @@ def _of_decisions(scores: Scores, rows: np.ndarray, chosen: np.ndarray) -> list[
         return scores.on(rows, predicted=predicted)
 
     right = scores.y[rows]
-    wrong = _other_labels(scores, rows)
+    wrong = scores.target.take(rows).mistaken(scores.y[rows])
     right = right.astype(kind := np.result_type(right, wrong, scores.run.outputs["predict"]))
     if scores.metric.known_as:  # to such a metric, the rows of a class are alike
         chosen = chosen[::_ROWS_A_CLASS]
@@ -91,28 +90,13 @@ def _of_decisions(scores: Scores, rows: np.ndarray, chosen: np.ndarray) -> list[
 def _of_labels(scores: Scores, first: Scores, rows: np.ndarray, chosen: np.ndarray) -> list[float]:
     """How the score moves when a row gets another label, or a number as far off as the worst."""
     y, before = scores.y[rows], scores.on(rows)
-    if isinstance(scores.metric.rows.target, Number):
+    if scores.metric.rows.target.is_continuous:
         residuals = y - first.run.outputs.get("predict", first.y)[rows]
         other = y + np.copysign(abs(residuals).max(), residuals)
     else:
-        other = _other_labels(scores, rows)
+        other = scores.target.take(rows).mistaken(scores.y[rows])
     is_changed = (np.arange(len(y)).reshape(-1, *[1] * (y.ndim - 1)) == row for row in chosen)
     return [scores.on(rows, np.where(where, other, y)) - before for where in is_changed]
-
-
-def _other_labels(scores: Scores, rows: np.ndarray) -> np.ndarray:
-    """A wrong label for each row: the rarest of these rows' classes, or else the commonest."""
-    target, y = scores.metric.rows.target, scores.y[rows]
-    if isinstance(target, Labels):
-        return 1 - y
-    if isinstance(target, Options):
-        return (y + 1) % target.counts[rows]
-    present, counts = np.unique(y, return_counts=True)
-    rarest, commonest = present[np.argsort(counts, kind="stable")[[0, -1]]]
-    if rarest == commonest:
-        rarest = next((each for each in scores.run.classes if each != commonest), commonest)
-    pair = np.array([rarest, commonest], np.result_type(y, scores.run.classes))
-    return pair[1 * (y == rarest)]
 
 
 def _errors(scores: Scores, rows: np.ndarray) -> np.ndarray:

@@ -12,7 +12,6 @@ from ..._bias_step import (
     CrossFit,
     bias_input,
     check_bias,
-    check_bias_proba,
     is_precomputed,
     predict_bias,
 )
@@ -26,8 +25,9 @@ from ..._validation import (
     n_rows,
 )
 from ...algorithms import DebiasingClassifier
+from ...metrics import check_bias_proba
 from .._shared import AS_TEXT, REFERENCE_LINE, add_legend, as_percent, new_axes, one_line, tidy
-from ..finding import find_cues, read_columns, seen_by, strongest
+from ..finding import find_cues, seen_by, strongest
 
 
 class BiasDisplay(PublicPickleMixin):
@@ -99,7 +99,7 @@ class BiasDisplay(PublicPickleMixin):
             As in :meth:`plot`.
         """
         check_count(n_cues, "n_cues", 0)
-        if (kind := kind_of(y, estimator)) is not Classes:
+        if not (kind := kind_of(y, estimator)).one_class_a_row:
             raise ValueError(f"BiasDisplay cannot take {kind.description}. Use audit_bias.")
         y = check_labels(y, n_rows(X))
         labels = check_classes(y)
@@ -119,7 +119,7 @@ class BiasDisplay(PublicPickleMixin):
         cues = None
         if n_cues:
             data = X if X_bias is None else X_bias
-            cues = find_cues(seen_by([bias], read_columns(X, X_bias), data), y)
+            cues = find_cues(seen_by([bias], data, are_rows=X_bias is None)[1], Rows.checked(X, y))
         return cls.from_predictions(
             y, proba, labels=labels, cues=cues, n_cues=n_cues, ax=ax, cues_ax=cues_ax
         )

@@ -4,16 +4,15 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.metrics import accuracy_score
-from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
 from ..._base import PublicPickleMixin
-from ..._bias_step import bias_scores, check_predictions, predict_bias
-from ..._targets import Classes
+from ..._bias_step import bias_scores, predict_bias
+from ..._inner import reaching
 from ..._validation import check_labels, check_same_length, check_weights, encode_labels, n_rows
 from ...algorithms import ResidualFitClassifier, SubtractBiasClassifier
-from ...metrics import debiasing_weights
+from ...metrics import check_predictions, debiasing_weights
 from .._shared import add_legend, as_percent, new_axes, tidy
 
 
@@ -216,16 +215,13 @@ def _check_known(y: Any, model: Any, n_samples: int, name: str, of: str) -> np.n
 def _unwrap(estimator: Any, X: Any) -> tuple[Any, Any]:
     """The classifier within a search or a Pipeline, and ``X`` as it reaches it."""
     check_is_fitted(estimator)
-    if hasattr(estimator, "best_estimator_"):
-        return _unwrap(estimator.best_estimator_, X)
-    if isinstance(estimator, Pipeline):
-        return _unwrap(estimator[-1], estimator[:-1].transform(X) if len(estimator) > 1 else X)
+    estimator, X = reaching(estimator, X)
     if not isinstance(estimator, ResidualFitClassifier | SubtractBiasClassifier):
         raise ValueError(
             f"{type(estimator).__name__} has no bias_weight to move. TradeoffDisplay needs a "
             "ResidualFitClassifier or a SubtractBiasClassifier."
         )
-    if type(target := estimator._target) is not Classes:
+    if not (target := estimator._target).one_class_a_row:
         raise ValueError(f"TradeoffDisplay cannot take {target.description}. Use compare_models.")
     return estimator, X
 

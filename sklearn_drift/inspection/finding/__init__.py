@@ -1,8 +1,7 @@
 """Finding a shortcut: in the data, and in what a model does."""
 
 from ._audit import BiasAudit, audit_bias
-from ._columns import read_columns, seen_by
-from ._cues import find_cues, strongest
+from ._cues import find_cues, seen_by, strongest
 from ._extractor import SuspectExtractor
 from ._find import find_shortcuts
 from ._reliance import shortcut_reliance

@@ -7,17 +7,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import roc_auc_score
-from sklearn.preprocessing import FunctionTransformer
 
 from ..._base import PublicPickleMixin
 from ..._bias_step import CrossFit, check_bias
 from ..._rows import Rows
-from ..._targets import Classes, Number, Options, holds_choices, is_continuous, kind_of
-from ..._validation import check_groups, check_same_length, draw_seed, n_rows
-from ...bias import BiasModel, ColumnsOnly, HypothesisOnly, LinearChoice, OptionStyle, WordOverlap
-from ._columns import Columns, read_columns, seen_by
-from ._cues import find_cues, find_option_cues, name_ranges, strongest
+from ..._targets import Classes, Number, kind_of
+from ..._validation import check_same_length, draw_seed, group_codes, n_rows
+from ...bias import HypothesisOnly, WordOverlap
+from .._shared import for_notebook
+from ..columns import Table, name_ranges, skip_notes
+from ._cues import find_cues, seen_by, strongest
 
 _CUES_SHOWN = 5
 _NO_CUES = "No word or value stands out from chance."
@@ -30,6 +29,7 @@ def audit_bias(
     *,
     X_bias: Any = None,
     groups: Any = None,
+    kinds: Any = None,
     cv: Any = 5,
     n_bins: int | None = None,
     random_state: Any = None,
@@ -56,6 +56,8 @@ def audit_bias(
     groups : array-like of shape (n_samples,), optional
         Rows of one group, such as a patient's visits, stay in one fold, so that a bias model gains
         nothing by memorising it. A cue must then stand out over groups, and not only over rows.
+    kinds : str or dict, optional
+        The kind of each column, as in :func:`find_shortcuts`.
     cv : int, splitter, splits or None, default=5
         Each row is scored by a model that did not see it. None scores in sample.
     n_bins : int, optional
@@ -81,52 +83,35 @@ def audit_bias(
     """
     seen = X if X_bias is None else X_bias
     named = None if biases is None else [(name, check_bias(b)) for name, b in _named(biases)]
-    kind = kind_of(y, [bias for _, bias in named or ()])
-    if named is None and holds_choices(seen):
-        kind = Options
+    kind = kind_of(y, [bias for _, bias in named or ()], X=None if named else seen)
     ranges = None
-    if n_bins is not None or (kind is Classes and is_continuous(y)):
-        if kind is not Classes:
+    if n_bins is not None or kind.is_continuous:
+        if kind not in (Classes, Number):
             raise ValueError(f"n_bins cuts a continuous target, and y holds {kind.description}.")
-        y, ranges = _binned(Number.read(X, y)[1], 10 if n_bins is None else n_bins)
+        numbers = Number.read(X, y)[1]
+        kind, y = Classes, Number.bins(numbers, 10 if n_bins is None else n_bins)[0]
+        ranges = name_ranges(pd.Series(numbers), y)
     if X_bias is not None:
         check_same_length(n_rows(X), X_bias, "X_bias")
     rows = Rows.checked(seen, y, kind=kind)
     rows.target.check_trainable(rows.y)
-    if groups is not None:
-        groups = pd.factorize(check_groups(groups, len(rows.y), "groups", "X"), sort=True)[0]
-    columns = None if kind is Options else read_columns(X, X_bias)
-    if named is not None:
-        trials = [(name, bias, seen) for name, bias in named]
-    elif kind is Options:
-        styles = [(name, OptionStyle([name]), seen) for name in ("length", "markdown", "position")]
-        trials = [("options alone", LinearChoice(), seen), *styles]
-    else:
-        trials = _default_trials(columns, seen)
+    groups = group_codes(groups, len(rows.y))
+    table, cues = seen_by([bias for _, bias in named or ()], seen, kinds, X_bias is None)
+    trials = _default_trials(table, seen) if named is None else [(*each, seen) for each in named]
 
     seed = draw_seed(random_state) or 0
     cv = list(cv) if hasattr(cv, "__next__") else cv  # every model needs the same splits
-    figures = []
-    for _, bias, data in trials:
-        figures.append(
-            _figures(rows, CrossFit(bias, cv, seed).held_out(replace(rows, X=data), groups))
-        )
+    figures = [
+        _figures(rows, CrossFit(bias, cv, seed).held_out(replace(rows, X=data), groups))
+        for _, bias, data in trials
+    ]
     summary = pd.DataFrame(figures, index=pd.Index([name for name, _, _ in trials], name="bias"))
-    summary = summary.sort_values("bits_gained", ascending=False, kind="stable")
-    if kind is Options:
-        return BiasAudit(summary, find_option_cues(rows, groups))
-    if named is not None:
-        columns = seen_by([bias for _, bias in named], columns, seen)
-    cues = find_cues(columns, rows.y, rows.target, groups)
+    found = find_cues(cues, rows, groups)
     return BiasAudit(
-        summary, cues if ranges is None else cues.assign(label=cues["label"].map(ranges))
+        summary.sort_values("bits_gained", ascending=False, kind="stable"),
+        found if ranges is None else found.assign(label=found["label"].map(ranges)),
+        None if table is None else table.summary(),
     )
-
-
-def _binned(y: np.ndarray, n_bins: int) -> tuple[np.ndarray, dict[int, str]]:
-    """Each row's bin, and the name of each bin."""
-    bins, _ = Number.bins(y, n_bins)
-    return bins, name_ranges(pd.Series(y), bins)
 
 
 class BiasAudit(PublicPickleMixin):
@@ -148,6 +133,9 @@ class BiasAudit(PublicPickleMixin):
         label over all those rows. If bias models name terms or columns, only those are
         counted. Cues that chance could explain are left out. For choices, the cues are words
         that some of a row's options have and others lack, and the labels "chosen" and "rejected".
+    columns : pandas.DataFrame
+        A row for each column that was read: its ``kind``, and in ``skipped`` the reason why it was
+        not audited, or "".
 
     Examples
     --------
@@ -160,22 +148,26 @@ class BiasAudit(PublicPickleMixin):
     1  well   site  south     20   1.0        0.5  20.0
     """
 
-    def __init__(self, summary: pd.DataFrame, cues: pd.DataFrame) -> None:
+    def __init__(
+        self, summary: pd.DataFrame, cues: pd.DataFrame, columns: pd.DataFrame | None = None
+    ) -> None:
         self.summary = summary
         self.cues = cues
+        self.columns = pd.DataFrame(columns=["kind", "skipped"]) if columns is None else columns
 
     def __repr__(self) -> str:
         summary, cues = self._tables("to_string")
-        return f"Bias models\n{summary}\n\nStrongest cues\n{cues}"
+        tables = f"Bias models\n{summary}\n\nStrongest cues\n{cues}"
+        return "\n".join([tables, *skip_notes(self.columns)])
 
     def _repr_html_(self) -> str:
-        summary, cues = self._tables("to_html")
-        # pandas escapes the cells. The classes keep a notebook from reading "$5 to $9" as maths.
-        return (
-            '<div class="tex2jax_ignore mathjax_ignore">'
-            f"<p><strong>Bias models</strong></p>{summary}"
-            f"<p><strong>Strongest cues</strong></p>{cues}</div>"
+        return for_notebook(
+            "audit.html", tables=self._tables("to_html"), notes=skip_notes(self.columns)
         )
+
+    def _migrate(self, version: int) -> None:
+        if version == 4:
+            self.columns = BiasAudit(self.summary, self.cues).columns
 
     def _tables(self, method: str) -> tuple[str, str]:
         figure = "{:.3f}".format
@@ -186,26 +178,17 @@ class BiasAudit(PublicPickleMixin):
         return summary, getattr(shown, method)(float_format=figure, index=False, max_rows=60)
 
 
-def _default_trials(columns: Columns | None, seen: Any) -> list[tuple[str, Any, Any]]:
+def _default_trials(table: Table | None, seen: Any) -> list[tuple[str, Any, Any]]:
     """Each bias model that suits the data, with its name and what it is to see."""
-    if columns is None or columns.frame.empty:
+    if table is None or not (columns := table.audited()):
         raise ValueError(
-            "X holds neither pairs, texts nor a dense table, so there is no default bias model. "
-            "Pass biases=[...], or the suspected shortcut as X_bias."
+            "X holds neither pairs, texts nor a table of values, so there is no default bias "
+            "model. Pass biases=[...], or the suspected shortcut as X_bias."
         )
-    if columns.are_pairs:
-        return [(type(bias).__name__, bias, seen) for bias in (HypothesisOnly(), WordOverlap())]
-    trials = []
-    for name in columns.frame:
-        if columns.is_text(name):
-            texts = columns.texts(name)
-            lengths = pd.DataFrame({name: np.log1p([len(text) for text in texts])})
-            as_they_are = FunctionTransformer().set_output(transform="default")
-            trials.append((f"{name}: words", BiasModel(as_they_are), texts))
-            trials.append((f"{name}: length", ColumnsOnly([name]), lengths))
-        else:
-            trials.append((name, ColumnsOnly([name]), columns.frame[[name]]))
-    return trials
+    if table.form != "pairs":
+        return [trial for column in columns for trial in column.trials()]
+    trials = [(type(bias).__name__, bias, seen) for bias in (HypothesisOnly(), WordOverlap())]
+    return trials + [trial for c in columns if c not in table.own() for trial in c.trials()]
 
 
 def _named(biases: Any) -> list[tuple[Any, Any]]:
@@ -224,32 +207,14 @@ def _named(biases: Any) -> list[tuple[Any, Any]]:
 
 
 def _figures(rows: Rows, proba: np.ndarray) -> dict[str, float]:
-    parts = [
-        (part, part_proba)
-        for part, part_proba in rows.parts(proba)
-        if isinstance(part.target, Options) or (part.y != part.y[0]).any()
-    ]
+    parts = [(each, its) for each, its in rows.parts(proba) if each.target.learnable(each.y)]
     if not parts:
         raise ValueError("There is nothing to audit: each label of y is the same in every row.")
     target, y = rows.target, rows.y
     gained = target.losses(target.link(rows.baseline()), y) - target.losses(target.link(proba), y)
     return {
-        "accuracy": np.mean([_accuracy(*each) for each in parts]),
-        "baseline_accuracy": np.mean([_accuracy(part, part.baseline()) for part, _ in parts]),
-        "auc": np.mean([_auc(*each) for each in parts]),
+        "accuracy": np.mean([each.target.credit(its, each.y) for each, its in parts]),
+        "baseline_accuracy": np.mean([e.target.credit(e.baseline(), e.y) for e, _ in parts]),
+        "auc": np.mean([each.target.auc(its, each.y) for each, its in parts]),
         "bits_gained": gained.mean() / np.log(2),
     }
-
-
-def _accuracy(rows: Rows, proba: np.ndarray) -> float:
-    """A tie counts as a random pick, so that a model with no opinion gains nothing from order."""
-    best = proba == proba.max(axis=1, keepdims=True)
-    return np.mean(rows.target.gold(best, rows.y) / best.sum(axis=1))
-
-
-def _auc(rows: Rows, proba: np.ndarray) -> float:
-    right = rows.target.indicator(rows.y)
-    if isinstance(rows.target, Options):
-        lead = rows.target.gold(proba, rows.y)[:, None] - proba
-        return np.mean(np.sign(lead[rows.target.mask & ~right]) + 1) / 2
-    return np.mean([roc_auc_score(*each) for each in zip(right.T, proba.T, strict=True)])

@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from ._bins import Bins
+from ..columns import Bins
 
 # A conjunction's squared z must exceed the sum of its two conditions' own by this much.
 _LEAST_GAIN = 12.0

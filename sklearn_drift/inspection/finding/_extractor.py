@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from ..._base import all_or_nothing
 from ...bias import BiasModel, BiasProduct, LinearChoice, OptionStyle
 from ...feature_extraction import BiasedFeatureExtractor, ColumnsExtractor, TermsExtractor
-from ._fields import Condition
+from ..columns import Condition, Number, measured
 
 # A suspect is kept as the fields of its conditions, so that pickles name no private class.
 Stored = list[dict[str, Any]]
@@ -22,7 +22,7 @@ def conditions_of(suspect: Stored) -> list[Condition]:
 
 
 def carriers(suspect: Stored, X: Any) -> np.ndarray:
-    return np.logical_and.reduce([each.holds(X) for each in conditions_of(suspect)])
+    return np.logical_and.reduce([each.holds(measured(each, X)) for each in conditions_of(suspect)])
 
 
 class _Readable(Stored):
@@ -43,10 +43,12 @@ def _in_words(condition: Condition) -> str:
     return ", ".join(condition.cues) + f" (in {condition.where})" * needs_place
 
 
-def bias_model(suspects: list[Stored]) -> Any:
-    first = [conditions_of(suspect)[0] for suspect in suspects]
-    if first[0].form != "choices":
+def bias_model(suspects: list[Stored], are_choices: bool) -> Any:
+    if not are_choices:
         return BiasModel(SuspectExtractor(list(map(_Readable, suspects))))
+    first = [each for suspect in suspects if (each := conditions_of(suspect)[0]).form == "choices"]
+    if not first:
+        raise ValueError("All options of a row share these suspects, so no offset can remove them.")
     models: dict[str, Any] = {}
     if terms := [term for each in first for term in each.terms]:
         models["words"] = LinearChoice(TermsExtractor(terms))
@@ -124,5 +126,5 @@ class SuspectExtractor(BiasedFeatureExtractor, auto_wrap_output_keys=None):  # t
 
 
 def _cells(condition: Condition, X: Any) -> pd.DataFrame:
-    cells = condition.read(X)
+    cells = Number.as_numbers(measured(condition, X))
     return pd.DataFrame({"cells": np.log1p(cells) if condition.kind == "length" else cells})

@@ -7,18 +7,10 @@ import numpy as np
 import pandas as pd
 from tqdm.auto import tqdm
 
-from ..._targets import Labels, Number, Options, holds_choices, read_choices
-from ..._validation import (
-    check_groups,
-    check_same_length,
-    draw_seed,
-    n_rows,
-    own_generator,
-    take_rows,
-)
-from ._fields import Field, check_width, fields_of
-from ._given import outputs_and_y
-from ._harm import Errors
+from ..._predictions import predictions_and_y
+from ..._targets import Predictions
+from ..._validation import check_same_length, draw_seed, group_codes, n_rows, own_generator
+from ..columns import Table, check_width, read_table, skip_notes
 from ._proposals import Suspect
 from ._search import Search
 from ._shortcuts import Shortcuts
@@ -34,6 +26,8 @@ def find_shortcuts(
     y: Any = None,
     *,
     groups: Any = None,
+    kinds: Any = None,
+    threshold: Any = None,
     encoder: str | None = DEFAULT_ENCODER,
     random_state: Any = 0,
     verbose: int = 1,
@@ -45,9 +39,8 @@ def find_shortcuts(
 
     Parameters
     ----------
-    model : fitted estimator, or its predictions for ``X``
-        Predictions are probabilities in sorted label order, a frame of them, or labels. One column
-        is a regressor's output if it or ``y`` holds fractions.
+    model : fitted estimator, function of the rows, or predictions for ``X``
+        Predictions are labels, numbers, or probabilities; see :ref:`predictions`.
     X : texts, pairs, choices, or a table of up to 200 columns
         Rows that the model was **not** trained on. On its training rows a model makes too few
         errors, and its shortcuts look harmless.
@@ -56,6 +49,12 @@ def find_shortcuts(
     groups : array-like of shape (n_samples,), optional
         Rows of one group, such as a post's sentences, stay in one half, and count as one piece of
         evidence. Pass it whenever rows are not independent.
+    kinds : str or dict, optional
+        "text", "category", "number", "date" or "ignore": one for all of ``X``, or a dict by column.
+        By default they are inferred, and the result's ``columns`` shows how.
+    threshold : float, optional
+        Your operating point: a row is predicted to have the second of two classes from this
+        probability on. With several labels a row, one for all, or a list or dict of each label's.
     encoder : str or None, default="sentence-transformers/all-MiniLM-L6-v2"
         The Hub name or folder of the sentence encoder that groups words by meaning. With None,
         words are not grouped, and nothing is downloaded. If it cannot be loaded, the search goes
@@ -82,13 +81,12 @@ def find_shortcuts(
     """
     if (n_samples := n_rows(X)) < 2:
         raise ValueError(f"X has {n_samples} rows, which cannot be split in two.")
-    check_width(X)
+    check_width(np.prod(getattr(X, "shape", ())[1:2]))
     if y is not None:
         check_same_length(n_samples, y, "y")
-    if groups is not None:
-        groups = pd.factorize(check_groups(groups, n_samples, "groups", "X"), sort=True)[0]
+    groups = group_codes(groups, n_samples)
     chosen_on = _half(np.arange(n_samples) if groups is None else groups, random_state)
-    fields, themes = fields_of(X, holds_choices(X)), Themes(encoder)
+    table, themes = _searchable(X, kinds), Themes(encoder)
 
     with tqdm(desc="Predicting", total=_N_STEPS, disable=not verbose, leave=False) as bar:
 
@@ -96,35 +94,53 @@ def find_shortcuts(
             bar.update()
             bar.set_description(name)
 
-        outputs, y = outputs_and_y(model, X, y)
-        if holds_choices(X) != isinstance(outputs.target, Options):
+        found, y = predictions_and_y(model, X, y, threshold=threshold)
+        if (table.form == "choices") != found.target.has_options:
             raise ValueError(
                 'X has a column "options" of lists, and the model does not choose among them. Pass '
                 "its predictions in its place, and X without that column."
             )
         step("Fitting the surrogate")
-        search = Search(X, fields, outputs, y, chosen_on)
-        suspects = search.propose(themes, step)
+        search = Search(table, found, y, chosen_on)
+        pulls, suspects = search.column_pulls(), search.propose(themes, step)
         step("Testing the suspects")
         figures = search.judge(suspects, groups)
 
     listed = [suspects[position] for position in figures.index]
-    directions = ["chosen", "rejected"] if search.owner is not None else outputs.directions
     described = pd.DataFrame(
-        [_description(each, directions) for each in listed],
+        [_description(each, found.target.directions) for each in listed],
         columns=["kind", "where", "cues", "toward"],
         dtype=object,
     )
-    notes = [*_limits(search.errors, chosen_on, groups), *filter(None, [themes.failure])]
+    columns = table.summary().assign(pull=pd.Series(pulls, dtype=float))
+    examples = None if y is None else [_examples(X, table, search, each) for each in listed]
     return Shortcuts(
         summary=pd.concat([described, figures.reset_index(drop=True)], axis=1),
-        notes=notes,
+        columns=columns.sort_values("pull", ascending=False, kind="stable"),
+        notes=[
+            *skip_notes(columns),
+            *_limits(found, y, chosen_on, groups),
+            *filter(None, [themes.failure]),
+        ],
         suspects=[[asdict(condition) for condition in each.conditions] for each in listed],
         alike=[_alike(each) for each in listed],
-        examples=None if y is None else [_examples(X, fields, search, each) for each in listed],
-        target=outputs.target.name,
+        examples=examples,
+        target=found.target.name,
         n_samples=n_samples,
     )
+
+
+def _searchable(X: Any, kinds: Any) -> Table:
+    if (table := read_table(X, kinds)) is None:
+        raise ValueError(
+            "X must hold texts, pairs, choices or a dense table. For images or a sparse matrix, "
+            "pass the model's predictions in its place, and as X a table or texts that describe "
+            "the rows."
+        )
+    check_width(len(table.columns))
+    if all(column.skipped for column in table.columns):
+        raise ValueError(f"No column of X can be searched. {' '.join(skip_notes(table.summary()))}")
+    return table
 
 
 def _half(groups: np.ndarray, random_state: Any) -> np.ndarray:
@@ -154,38 +170,23 @@ def _alike(suspect: Suspect) -> list[str]:
     ]
 
 
-def _examples(X: Any, fields: list[Field], search: Search, suspect: Suspect) -> pd.DataFrame:
+def _examples(X: Any, table: Table, search: Search, suspect: Suspect) -> pd.DataFrame:
     """The errors that go against a suspect, those that the model was surest of first."""
-    assert search.errors is not None
-    cases, outputs, y = search.cases(suspect), search.errors.outputs, search.errors.y
+    cases, found, target = search.cases(suspect), search.found, search.target
     rows = np.flatnonzero(cases.exposed & cases.wrong)
-    target = outputs.target
-    decided: Any = outputs.decided[rows]
-    gold: Any = y[rows]
-    if isinstance(target, Number):
-        miss = abs(decided - gold)
-    else:
-        miss = abs(outputs.scores[rows] - target.indicator(y)[rows]).max(axis=1, initial=0)
-    if isinstance(target, Labels):
-        gold, decided = (
-            [tuple(target.classes[r > 0].tolist()) for r in m] for m in (gold, decided)
-        )
-    columns: dict[str, Any]
-    some = take_rows(X, np.r_[rows, 0])  # one more, since no reader takes none
-    if isinstance(target, Options):
-        prompts, texts, counts = read_choices(some)
-        columns = {"prompt": prompts} if prompts else {}
-        ends = counts.cumsum()
-        columns["options"] = [texts[a:b] for a, b in zip(ends - counts, ends, strict=True)]
-    else:
-        columns = {f.where: f.read(some) for f in fields if f.measure in ("words", "value")}
-    table = pd.DataFrame(columns)[:-1].set_axis(pd.Index(rows, name="row"))
-    for name, values in {"y_true": gold, "y_pred": decided}.items():
-        table.insert(table.shape[1], name, list(values), allow_duplicates=True)
-    return table.iloc[np.argsort(-miss, kind="stable")]
+    rows = rows[np.argsort(-target.miss(found, search.y)[rows], kind="stable")]
+    shown = {each.name: each.cells.iloc[rows].array for each in table.columns if each.is_shown}
+    examples = pd.DataFrame(shown, pd.Index(rows, name="row"))
+    for name, values in {"y_true": search.y, "y_pred": found.decided}.items():
+        examples.insert(len(examples.columns), name, target.readable(values[rows]), True)
+    if isinstance(X, pd.DataFrame | pd.Series) and not X.index.equals(pd.RangeIndex(len(X))):
+        examples.attrs["index"] = [
+            f"{X.index.name or 'index'} {each}" for each in X.index[rows[:3]]
+        ]
+    return examples
 
 
-def _limits(errors: Errors | None, chosen_on: np.ndarray, groups: Any) -> list[str]:
+def _limits(found: Predictions, y: Any, chosen_on: np.ndarray, groups: Any) -> list[str]:
     """What these rows cannot show."""
     notes = []
     if len(chosen_on) < _FEW_ROWS:
@@ -193,14 +194,20 @@ def _limits(errors: Errors | None, chosen_on: np.ndarray, groups: Any) -> list[s
             f"With only {len(chosen_on)} rows, just a very common and strong shortcut can show. "
             "A few thousand are better."
         )
-    if errors is None:
+    if y is None:
         return [*notes, "Without y, harm cannot be measured. The suspects are ranked by pull."]
-    if not errors.wrong().any():
+    wrong = found.target.wrong(found.decided, y)
+    if found.proba is not None and (never := found.target.never_predicted(found.decided, y)):
+        notes.append(
+            f"The model never predicts {never!r:.200}, so no false positive of that can show harm. "
+            "For a rare class, pass the threshold that you use."
+        )
+    if not wrong.any():
         notes.append(
             "The model makes no errors on these rows, so they cannot show harm. Was it trained on "
             "them, or does a suspect leak the label?"
         )
-    elif (n_errors := errors.wrong()[~chosen_on].sum()) < _FEW_ERRORS:
+    elif (n_errors := wrong[~chosen_on].sum()) < _FEW_ERRORS:
         notes.append(
             f"The half of the rows that tests the suspects holds only {n_errors} of the model's "
             "errors, which is too few to rule out harm."

@@ -1,15 +1,9 @@
-"""A model's errors, and whether the rows that go against a cue have more than their share."""
+"""Whether the rows that go against a cue have more than their share of a model's errors."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from scipy.stats import hypergeom, norm
-
-from ..._targets import Labels, Number, Options
-from ._outputs import Outputs
-
-_LARGE_MISS = 0.8  # a regressor errs where its miss is above this quantile
 
 
 class Cases(NamedTuple):
@@ -28,42 +22,6 @@ class Harm(NamedTuple):
     z: float = 0.0
 
 
-@dataclass(frozen=True)
-class Errors:
-    outputs: Outputs
-    y: np.ndarray
-
-    def wrong(self, toward: int | None = None) -> np.ndarray:
-        target, decided = self.outputs.target, self.outputs.decided
-        if isinstance(target, Number):
-            miss = decided - self.y
-            large = abs(miss) > max(np.quantile(abs(miss), _LARGE_MISS), 1e-6 * self.y.std())
-            return large if toward is None else large & ((miss > 0) == (toward == 0))
-        differs = decided != self.y
-        if isinstance(target, Labels):
-            return differs.any(axis=1) if toward is None else differs[:, toward]
-        return differs
-
-    def cases(self, carries: np.ndarray, toward: int | None, control: np.ndarray | None) -> Cases:
-        """Rows are compared within a label, and within the same value of ``control``."""
-        target, y = self.outputs.target, self.y
-        compared, strata = np.ones(len(y), bool), np.zeros(len(y), int)
-        if isinstance(target, Options):
-            by_row = target.spread(carries) > 0
-            right, strata = target.gold(by_row, y), target.counts
-            carries = by_row.sum(axis=1) > 0
-            if toward is not None:  # "chosen" or "rejected"
-                carries = right if toward else carries & ~right
-        elif not isinstance(target, Number):  # given y, any true predictor of it would look harmful
-            if toward is not None:
-                compared = target.indicator(y)[:, toward] == 0
-            if toward is None or not isinstance(target, Labels):
-                strata = target.strata(y)
-        if control is not None:
-            strata = strata * (control.max() + 1) + control
-        return Cases(compared, carries & compared, self.wrong(toward), strata)
-
-
 def measure(cases: Cases, rows: np.ndarray) -> Harm:
     """The error rates on ``rows``, and the extra errors that they imply for all rows."""
     size, errors, exposed, hits = _tables(cases, rows)
@@ -73,7 +31,8 @@ def measure(cases: Cases, rows: np.ndarray) -> Harm:
     without = np.average((errors - hits) / (size - exposed), weights=exposed)
     variance = np.sum(exposed * (size - exposed) * errors * (size - errors) / size**2 / (size - 1))
     z = np.sum(hits - exposed * errors / size) / np.sqrt(variance) if variance else 0.0
-    return Harm(with_cue, without, (with_cue - without) * cases.exposed.sum(), z)
+    extra = min((with_cue - without) * cases.exposed.sum(), np.sum(cases.exposed & cases.wrong))
+    return Harm(with_cue, without, float(extra), z)
 
 
 def p_value(cases: Cases, rows: np.ndarray, groups: np.ndarray | None) -> float:

@@ -6,12 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ._bins import Bins
+from ..columns import Bins, Condition, Vocabulary, is_slight
 from ._conjunctions import conjunctions
-from ._fields import Condition
 from ._surrogate import Surrogate
 from ._themes import Themes
-from ._vocabulary import Vocabulary, is_slight
 
 _MOST_TERMS, _MOST_ERROR_TERMS = 300, 30
 _LEAST_TERM_Z, _LEAST_Z, _LEAST_ERROR_Z = 1.5, 3.0, 3.5
@@ -45,7 +43,7 @@ def pulling_themes(words: Vocabulary, surrogate: Surrogate, themes: Themes) -> I
     eligible = (z > _LEAST_TERM_Z) & (~slight | (full >= _SLIGHT_SHARE * strongest))
     chosen = np.argsort(-pull * eligible, kind="stable")[: min(_MOST_TERMS, eligible.sum())]
     for direction in np.unique(toward[chosen]).tolist():
-        members = _without_repeats(words, chosen[toward[chosen] == direction], pull)
+        members = words.without_repeats(chosen[toward[chosen] == direction], pull)
         for theme in themes.of([words.terms[number] for number in members]):
             numbers = members[theme]
             numbers = numbers[pull[numbers] >= _WEAK_SHARE * pull[numbers].max()]
@@ -62,7 +60,7 @@ def erring_themes(
     eligible = [not is_slight(term) and taken.isdisjoint(term.split()) for term in words.terms]
     z = z * eligible / (excess[rows].std() or 1)
     chosen = np.argsort(-z, kind="stable")[: min(_MOST_ERROR_TERMS, (z > _LEAST_ERROR_Z).sum())]
-    members = _without_repeats(words, chosen, z)
+    members = words.without_repeats(chosen, z)
     for theme in themes.of([words.terms[number] for number in members]):
         yield _theme(words, members[theme], None, 0.0)
 
@@ -71,7 +69,8 @@ def pulling_regions(
     bins: Bins, surrogate: Surrogate, rows: np.ndarray, least_rows: int
 ) -> Iterator[Suspect]:
     """Where one field pulls hardest: for a step all of it, and for a slope its far end."""
-    counts, coef = bins.totals(rows), surrogate.coef[bins]
+    counts, added = bins.totals(rows), surrogate.contribution(bins)[rows]
+    coef = np.column_stack([bins.totals(rows, each) / counts.clip(1) for each in added.T])
     lean = coef - np.average(coef, axis=0, weights=counts)
     found = [bins.best(each * counts, counts, 0.75, least_rows) for each in lean.T]
     covered = np.zeros(bins.size, bool)
@@ -110,16 +109,3 @@ def joint_regions(
 def _theme(words: Vocabulary, numbers: np.ndarray, toward: int | None, pull: float) -> Suspect:
     condition = Condition.on(words.field, terms=tuple(words.terms[number] for number in numbers))
     return Suspect([condition], [words], words.holds[:, numbers].sum(axis=1) > 0, toward, pull)
-
-
-def _without_repeats(words: Vocabulary, ranked: np.ndarray, strength: np.ndarray) -> np.ndarray:
-    """Of a phrase and a word within it, keep the word, unless the phrase is twice as strong."""
-    kept: list[int] = []
-    singles: set[str] = set()
-    within_phrases: set[str] = set()
-    for number in sorted(ranked, key=lambda n: -strength[n] / len(words.terms[n].split())):
-        tokens = words.terms[number].split()
-        if (singles if len(tokens) > 1 else within_phrases).isdisjoint(tokens):
-            kept.append(number)
-            (within_phrases if len(tokens) > 1 else singles).update(tokens)
-    return ranked[np.isin(ranked, kept)]

@@ -1,17 +1,19 @@
 """Measure how far a fitted model leans on a shortcut, by changing nothing else."""
 
 from collections.abc import Collection
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.utils import check_random_state
 
-from ..._targets import Labels, Number, Options
+from ..._predictions import is_model, predictions_and_y
+from ..._targets import Predictions
 from ..._text import distinct_terms
 from ..._validation import n_rows, take_rows
+from ..columns import read_table
 from ._alter import TermChanger, swapped_columns
-from ._outputs import Outputs, ask
 
 
 def shortcut_reliance(
@@ -22,6 +24,7 @@ def shortcut_reliance(
     terms: Collection[str] | None = None,
     how: str = "swap",
     by_term: bool = False,
+    kinds: Any = None,
     random_state: Any = 0,
 ) -> pd.DataFrame:
     """Change a shortcut in each row, predict again, and count the decisions that flip.
@@ -31,8 +34,8 @@ def shortcut_reliance(
 
     Parameters
     ----------
-    estimator : fitted classifier or regressor
-        Anything with ``predict``.
+    estimator : fitted estimator, or function of the rows
+        Anything that can predict for new rows; see :ref:`predictions`.
     X : table, texts, pairs or choices
         Rows like those that it will meet. No labels are needed.
     columns : str, int or list of them, optional
@@ -47,6 +50,8 @@ def shortcut_reliance(
         "delete" removes the terms, and takes a single one too.
     by_term : bool, default=False
         Change one term at a time, and give each its own row.
+    kinds : str or dict, optional
+        The kind of each column, as in :func:`find_shortcuts`. Terms are changed in every text.
     random_state : int, RandomState or None, default=0
         Seeds the swaps.
 
@@ -75,23 +80,28 @@ def shortcut_reliance(
     """
     if n_rows(X) == 0:
         raise ValueError("X has no rows.")
+    if not is_model(estimator):
+        raise ValueError(
+            "The rows are changed, so estimator must be a function or one with predict."
+        )
+    table = read_table(X, kinds) if columns is None or terms is not None else None
     listed = _checked_terms(terms, how, by_term)
     generator = check_random_state(random_state)
     found = []
     if columns is not None or terms is None:
-        for name, altered, rows in swapped_columns(X, columns, generator):
+        for name, altered, rows in swapped_columns(X, table, columns, generator):
             found.append((name, _effect(estimator, X, altered, rows)))
     if listed:
-        changer = TermChanger(X, listed, how, generator)
+        changer = TermChanger(X, table, listed, how, generator)
         for number, term in enumerate(listed) if by_term else [(None, "terms")]:
             altered, rows = changer.changed(number)
-            holding = None if number is None else changer.holding(number, rows)
+            holding = None if number is None else partial(changer.holding, number, rows)
             found.append((term, _effect(estimator, X, altered, rows, holding)))
     index = pd.Index([name for name, _ in found], name="shortcut", tupleize_cols=False)
-    table = pd.DataFrame([each for _, each in found], index, ["n_rows", "changed", "mean_shift"])
+    result = pd.DataFrame([each for _, each in found], index, ["n_rows", "changed", "mean_shift"])
     if by_term:
-        table["toward"] = pd.Series([each.get("toward") for _, each in found], index, object)
-    return table
+        result["toward"] = pd.Series([each.get("toward") for _, each in found], index, object)
+    return result
 
 
 def _checked_terms(terms: Collection[str] | None, how: str, by_term: bool) -> list[str]:
@@ -111,38 +121,24 @@ def _checked_terms(terms: Collection[str] | None, how: str, by_term: bool) -> li
 
 
 def _effect(
-    estimator: Any, X: Any, altered: Any, rows: np.ndarray, holding: np.ndarray | None = None
+    estimator: Any, X: Any, altered: Any, rows: np.ndarray, holding: Any = None
 ) -> dict[str, Any]:
-    """``holding`` marks the texts of those rows that hold the one term that was changed."""
+    """If one term was changed, ``holding()`` marks the options of those rows that hold it."""
     figures: dict[str, Any] = {"n_rows": len(rows), "changed": np.nan, "mean_shift": np.nan}
-    if len(rows):
-        before, after = (ask(estimator, take_rows(each, rows)) for each in (X, altered))
-        differs = before.decided != after.decided
-        figures["changed"] = differs.reshape(len(rows), -1).any(axis=1).mean()
-        figures["mean_shift"] = _mean_shift(before, after)
-        if holding is not None:
-            figures["toward"] = _toward(before, after, holding)
+    if not len(rows):
+        return figures
+    before = predictions_and_y(estimator, take_rows(X, rows))[0]
+    target = before.target
+    after = predictions_and_y(estimator, take_rows(altered, rows), kind=type(target))[0]
+    figures["changed"] = (before.decided != after.decided).reshape(len(rows), -1).any(axis=1).mean()
+    if before.proba is not None or target.is_continuous:
+        figures["mean_shift"] = target.shift(before, after).mean()
+    if holding is not None:
+        units = slice(None) if target.owners() is None else holding()
+        gains = _mean_scores(before, units).sub(_mean_scores(after, units), fill_value=0)
+        figures["toward"] = gains.index.tolist()[gains.argmax()] if gains.max() > 1e-9 else None
     return figures
 
 
-def _mean_shift(before: Outputs, after: Outputs) -> float:
-    if isinstance(before.target, Number):
-        return abs(after.decided - before.decided).mean()
-    if before.proba is None or after.proba is None:
-        return np.nan
-    moved = abs(after.proba - before.proba)
-    return np.mean(
-        moved.max(axis=1) if isinstance(before.target, Labels) else moved.sum(axis=1) / 2
-    )
-
-
-def _toward(before: Outputs, after: Outputs, holding: np.ndarray) -> Any:
-    if before.decided.ndim == 2 and isinstance(before.target, Number):
-        raise ValueError("by_term needs one number a row to give a direction, and got several.")
-    if isinstance(before.target, Options):
-        gain = (before.scores - after.scores)[before.target.mask][holding].mean()
-        gains = pd.Series({"chosen": gain, "rejected": -gain})
-    else:
-        means = (pd.Series(each.scores.mean(axis=0), each.directions) for each in (before, after))
-        gains = next(means).sub(next(means), fill_value=0)
-    return gains.index.tolist()[gains.argmax()] if gains.max() > 1e-9 else None
+def _mean_scores(found: Predictions, units: Any) -> pd.Series:
+    return pd.Series(found.target.scores(found)[units].mean(axis=0), found.target.directions)

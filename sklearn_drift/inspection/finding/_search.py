@@ -7,11 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..._targets import Number, Options
-from ._bins import Bins
-from ._fields import Field
-from ._harm import Cases, Errors, centred, holm, measure, p_value
-from ._outputs import Outputs
+from ..._targets import Predictions
+from ..columns import Table, Vocabulary
+from ._harm import Cases, centred, holm, measure, p_value
 from ._proposals import (
     Suspect,
     erring_region,
@@ -22,7 +20,6 @@ from ._proposals import (
 )
 from ._surrogate import Surrogate, block_of
 from ._themes import Themes
-from ._vocabulary import Vocabulary
 
 FALSE_ALARM_RATE = 0.05
 
@@ -39,28 +36,41 @@ _LEAST_PULL = 0.2  # in standard deviations of the model's scores
 class Search:
     """``chosen_on`` marks the rows that propose. The others' errors are seen only in tests."""
 
-    def __init__(
-        self, X: Any, fields: list[Field], outputs: Outputs, y: Any, chosen_on: np.ndarray
-    ) -> None:
-        self.target, self.scores, self.chosen_on = outputs.target, outputs.scores, chosen_on
-        self.errors = None if y is None else Errors(outputs, y)
-        self.owner, self.units = None, chosen_on
-        if isinstance(self.target, Options):
-            self.owner = self.target.mask.nonzero()[0]
-            self.units, chosen = chosen_on[self.owner], self.scores[self.target.mask]
-            self.scores = np.column_stack([chosen, -chosen])
+    def __init__(self, table: Table, found: Predictions, y: Any, chosen_on: np.ndarray) -> None:
+        self.found, self.y, self.chosen_on = found, y, chosen_on
+        self.target, self.scores = found.target, found.target.scores(found)
+        self.owner = self.target.owners()
+        self.units = chosen_on if self.owner is None else chosen_on[self.owner]
         self.least_rows = int(np.clip(len(chosen_on) // 400, 5, 100))
-        self.texts = [Vocabulary.of(f, f.read(X).tolist()) for f in fields if f.measure == "words"]
-        self.binned = [
-            Bins.of(f, f.read(X), 2 * self.least_rows) for f in fields if f.measure != "words"
-        ]
+        if self.owner is None:
+            table.refine(self.scores[:, self.scores.std(axis=0).argmax()], chosen_on)
+        self.column_of = {part: column.name for column, part in table.parts(2 * self.least_rows)}
+        parts = sorted(self.column_of, key=lambda part: part.field.measure != "value")
+        # What all options of a row share cannot favour one, but can mark a place of errors.
+        self.shared = [p for p in parts if self.owner is not None and p.field.form == "table"]
+        self.texts = [part for part in parts if isinstance(part, Vocabulary)]
+        self.binned = [part for part in parts if part not in self.texts + self.shared]
         self.columns = [bins for bins in self.binned if bins.field.measure == "value"]
-        parts: list[Any] = [*self.texts, *self.binned]
-        self.blocks = {part: block_of(part) for part in parts}
-        if self.owner is not None:  # or common words would stand in for it
+        self.blocks: dict[Any, Any] = {part: part.features() for part in self.texts + self.binned}
+        if self.owner is not None:  # control for option length, which frequent words would proxy
             self.blocks["length"] = block_of(np.log1p(self.texts[0].n_tokens))
         self.of_words, self.of_bins = self._fit(self.blocks, self.units)
-        self.doubt = self._doubt()
+        self.doubt = self._bands_of_doubt()
+
+    def column_pulls(self) -> dict[str, float]:
+        """Each column's pull on the held-out rows, between those that it raises and the others."""
+        surrogate, held_out, added = self.of_words, ~self.units, {}
+        for part in self.texts + self.binned:
+            name = self.column_of[part]
+            added[name] = added.get(name, 0) + surrogate.within_rows(surrogate.contribution(part))
+        pulls = {}
+        for name, values in added.items():
+            toward = values.std(axis=0).argmax()
+            own = values[held_out, toward]
+            raised = own > own.mean() + 1e-12
+            observed = own + surrogate.residuals[held_out, toward]
+            pulls[name] = max(_contrast(observed, raised).item(), 0) if raised.any() else 0.0
+        return pulls
 
     def propose(self, themes: Themes, step: Callable[[str], None]) -> list[Suspect]:
         step("Searching pairs of columns")
@@ -72,7 +82,7 @@ class Search:
         for bins in self.binned:
             pulling += pulling_regions(bins, self.of_bins, self.units, self.least_rows)
         for each in pulling:
-            each.carries = self._telling(each.carries)
+            each.carries = self._varies_within_row(each.carries)
         pulling = [each for each in pulling if each.carries[self.units].sum() >= self.least_rows]
         pulling.sort(key=_reach, reverse=True)
         # Where a word and a length mark the same rows, the word names the suspect.
@@ -83,7 +93,7 @@ class Search:
         # The penalty shrinks a rare term's strength, so half of the least pull is enough here.
         pulling = [each for each in pulling if self._is_large(2 * each.strength, each.toward)]
         pulling, erring = pulling[:_MOST_PULLING], [each for each in joint if each.toward is None]
-        if self.errors is not None and self.owner is None:
+        if self.y is not None:
             erring += self._erring(erring, pulling, themes)
             erring.sort(key=lambda each: -measure(self.cases(each), self.chosen_on).z)
         return _merged(pulling + erring[:_MOST_ERRING])
@@ -92,7 +102,7 @@ class Search:
         """The figures of the suspects that are worth listing, in order, indexed by position."""
         pulls = self._pulls(suspects)
         for each in suspects:
-            each.toward = each.toward if self.errors is None else self._way_of_harm(each)
+            each.toward = each.toward if self.y is None else self._way_of_harm(each)
         table = pd.DataFrame(
             {
                 "n_rows": np.array([self.rows_of(each).sum() for each in suspects], int),
@@ -103,7 +113,7 @@ class Search:
             }
         )
         table[["error_with", "error_without", "extra_errors", "p_value"]] = np.nan
-        if self.errors is not None and suspects:
+        if self.y is not None and suspects:
             cases, tested = [self.cases(each) for each in suspects], ~self.chosen_on
             table.iloc[:, 2:5] = [measure(each, tested)[:3] for each in cases]
             table["p_value"] = holm(np.array([p_value(each, tested, groups) for each in cases]))
@@ -128,9 +138,17 @@ class Search:
         return np.bincount(self.owner, suspect.carries) > 0
 
     def cases(self, suspect: Suspect) -> Cases:
-        assert self.errors is not None
-        control = self._control(suspect.parts[0])
-        return self.errors.cases(suspect.carries, suspect.toward, control)
+        return self._cases(suspect.carries, suspect.toward, suspect.parts[0])
+
+    def _cases(self, carries: np.ndarray, toward: int | None, part: Any) -> Cases:
+        """Rows are compared within a label and, for words, within a band of length."""
+        compared, exposed, strata = self.target.against(self.y, carries, toward)
+        if isinstance(part, Vocabulary):
+            bands = self._bands_of_length(part)
+            strata = strata * (bands.max() + 1) + bands
+        return Cases(
+            compared, exposed, self.target.wrong(self.found.decided, self.y, toward), strata
+        )
 
     def _fit(self, blocks: dict[Any, Any], units: np.ndarray) -> tuple[Surrogate, Surrogate]:
         """The surrogate for words, and the one for bins.
@@ -147,21 +165,19 @@ class Search:
     def _is_large(self, pull: float, toward: int | None) -> bool:
         return toward is not None and pull > _LEAST_PULL * self.scores[:, toward].std() > 1e-12
 
-    def _control(self, part: Any) -> np.ndarray | None:
-        """For words, bands of length: a long text holds more of every word."""
-        if not isinstance(part, Vocabulary):
-            return None
-        length = np.log1p(part.n_tokens)
-        if self.owner is not None and self.errors is not None:  # the right option's, in its row
+    def _bands_of_length(self, words: Vocabulary) -> np.ndarray:
+        """A long text holds more of every word."""
+        length = np.log1p(words.n_tokens)
+        if self.owner is not None:  # the right option's, in its row
             length = self.target.spread(self.of_words.within_rows(length))
-            length = self.target.gold(length, self.errors.y)
+            length = self.target.gold(length, self.y)
         n_bins = int(np.clip(np.sqrt(len(length)) / 3, 1, 100))
         return np.searchsorted(np.quantile(length, np.arange(1, n_bins) / n_bins), length)
 
-    def _doubt(self) -> np.ndarray | None:
+    def _bands_of_doubt(self) -> np.ndarray | None:
         """Bands of the surrogate's score, since errors near a decision boundary are no finding."""
         graded = [self.of_bins.contribution(bins) for bins in self.columns if bins.ordered]
-        if not graded or isinstance(self.target, Number):
+        if not graded or self.target.is_continuous:
             return None
         scores = sum(graded[1:], graded[0])
         score = scores[:, scores.std(axis=0).argmax()]
@@ -170,9 +186,7 @@ class Search:
 
     def _excess(self, part: Any, rows: np.ndarray) -> np.ndarray:
         """The error of each of these rows, less the rate of those that it is compared with."""
-        assert self.errors is not None
-        excess = np.zeros(len(rows))
-        cases = self.errors.cases(rows, None, self._control(part))
+        excess, cases = np.zeros(len(rows)), self._cases(np.zeros_like(self.units), None, part)
         excess[rows] = centred(cases.wrong[rows], cases.strata[rows])
         if self.doubt is not None:
             excess[rows] = centred(excess[rows], self.doubt[rows])
@@ -184,7 +198,7 @@ class Search:
         signals: dict[Any, np.ndarray] = {}
         for toward in np.argsort(-self.scores[self.units].std(axis=0))[:3].tolist():
             signals[toward] = self.scores[:, toward]
-        if self.errors is not None:
+        if self.y is not None:
             signals[None] = self._excess(None, self.chosen_on)
         found: list[Suspect] = []
         for toward, signal in signals.items():
@@ -217,9 +231,11 @@ class Search:
         if not rows.any():
             return []
         found: list[Suspect] = []
-        for bins in self.binned:
+        for bins in self.binned if self.owner is None else self.shared:
             found += erring_region(bins, self._excess(bins, rows), rows, 2 * self.least_rows)
-        for words in self.texts:
+        for each in found if self.owner is not None else ():
+            each.carries = each.carries[self.owner]
+        for words in self.texts if self.owner is None else ():
             own = (each.conditions[0].terms for each in pulling if each.parts[0] is words)
             taken = {word for terms in own for term in terms for word in term.split()}
             found += erring_themes(words, self._excess(words, rows), rows, taken, themes)
@@ -230,7 +246,9 @@ class Search:
         harm = measure(self.cases(place), rows)
         if not harm.error_with > _LEAST_RATIO * harm.error_without:
             return False
-        beyond_doubt = _contrast(self._excess(place.parts[0], rows)[rows], place.carries[rows])
+        beyond_doubt = _contrast(
+            self._excess(place.parts[0], rows)[rows], self.rows_of(place)[rows]
+        )
         return bool(beyond_doubt > _LEAST_BEYOND_DOUBT * (harm.error_with - harm.error_without))
 
     def _way_of_harm(self, suspect: Suspect) -> int | None:
@@ -240,7 +258,7 @@ class Search:
         both = suspect, replace(suspect, toward=None)
         return max(both, key=lambda each: measure(self.cases(each), self.chosen_on).z).toward
 
-    def _telling(self, carries: np.ndarray) -> np.ndarray:
+    def _varies_within_row(self, carries: np.ndarray) -> np.ndarray:
         """In choices, a cue that all of a row's options carry favours none of them."""
         if self.owner is None:
             return carries
@@ -252,7 +270,7 @@ class Search:
         everyone = [each for suspect in suspects for each in (suspect, *suspect.alike)]
         for words in self.texts:
             own = (each.conditions[0].terms for each in everyone if each.parts[0] is words)
-            blocks[words] = block_of(words, set().union(*own))
+            blocks[words] = words.features(set().union(*own))
         blocks |= {each: block_of(each.carries) for each in suspects if each.has_own_feature}
         of_words, of_bins = self._fit(blocks, np.ones_like(self.units))
         pulls = []
@@ -260,8 +278,8 @@ class Search:
             keys = {suspect} if suspect.has_own_feature else set()
             keys |= {e.parts[0] for e in (suspect, *suspect.alike) if not e.has_own_feature}
             final = of_words if suspect.has_own_feature else of_bins
-            added = sum(final.contribution(key) for key in blocks if key in keys)
-            pulls.append(_contrast(added, suspect.carries))
+            added = [final.contribution(key) for key in blocks if key in keys]
+            pulls.append(_contrast(sum(added, np.zeros_like(self.scores)), suspect.carries))
         return pulls
 
     def _leans(self, suspect: Suspect, pull: float) -> bool:

@@ -8,11 +8,14 @@ import numpy as np
 import pandas as pd
 
 from ..._base import PublicPickleMixin
-from ..._targets import Options, read_choices
+from ..._targets import KINDS, Options, read_choices
 from .._shared import for_notebook, new_axes, one_line, write_page
-from ._extractor import Stored, bias_model, carriers
-from ._shortcuts_page import HELD_OUT, NO_SUSPECTS, Report, name_of
-from ._shortcuts_plot import draw, height_for
+from ._excerpts import excerpts
+from ._extractor import Stored, bias_model, carriers, conditions_of
+from ._shortcuts_plot import NO_SUSPECTS, draw, height_for, name_of
+
+_HELD_OUT = "The figures hold only if the model was not trained on these rows."
+_COLUMNS_PRINTED = 5
 
 
 class Shortcuts(PublicPickleMixin):
@@ -25,8 +28,11 @@ class Shortcuts(PublicPickleMixin):
     summary : pandas.DataFrame
         A row for each suspect, indexed 0, 1, ...: first the ``harmful`` ones by ``extra_errors``,
         then the others by ``pull``. :doc:`/finding` defines each column.
+    columns : pandas.DataFrame
+        A row for each column of ``X``, ranked by its whole ``pull``: its ``kind``, and in
+        ``skipped`` the reason why it was not searched, or "".
     notes : list of str
-        What these rows cannot show, and whether the encoder failed to load.
+        What was skipped, what these rows cannot show, and whether the encoder failed to load.
 
     Examples
     --------
@@ -53,8 +59,10 @@ class Shortcuts(PublicPickleMixin):
         examples: list[pd.DataFrame] | None,
         target: str,
         n_samples: int,
+        columns: pd.DataFrame | None = None,
     ) -> None:
         self.summary = summary
+        self.columns = _no_columns() if columns is None else columns
         self.notes = notes
         self._suspects, self._alike, self._examples = suspects, alike, examples
         self._target, self._n_samples = target, n_samples
@@ -66,7 +74,8 @@ class Shortcuts(PublicPickleMixin):
         """
         if not self._suspects:
             raise ValueError("No suspect was found, so there is nothing for a bias model to see.")
-        return bias_model([self._suspects[number] for number in self._numbers(which)])
+        chosen = [self._suspects[number] for number in self._numbers(which)]
+        return bias_model(chosen, KINDS[self._target].has_options)
 
     def slices(self, X: Any, *which: int) -> pd.DataFrame:
         """Return a frame of booleans, with a column for each suspect: which rows of ``X`` carry it.
@@ -77,7 +86,7 @@ class Shortcuts(PublicPickleMixin):
         columns = {}
         for number in self._numbers(which):
             carries = carriers(self._suspects[number], X)
-            if self._target == Options.name:
+            if self._suspects[number][0]["form"] == "choices":
                 options = Options.of(read_choices(X).counts)
                 holders = (options.spread(carries) > 0).sum(axis=1)
                 carries = (holders > 0) & (holders < options.counts)
@@ -99,11 +108,11 @@ class Shortcuts(PublicPickleMixin):
     def plot(self, ax: Any = None) -> Any:
         """Draw each suspect's pull as a bar, with its extra errors, and return the axes."""
         ax = new_axes(7.5, height_for(self.summary)) if ax is None else ax
-        return draw(ax, self.summary, self._target)
+        return draw(ax, self.summary, KINDS[self._target])
 
     def to_html(self, path: str | os.PathLike[str], *, title: str | None = None) -> None:
         """Write one page that needs no other file. It quotes a few rows of ``X``."""
-        write_page(path, title or "Suspected shortcuts", *self._report().parts())
+        write_page(path, title or "Suspected shortcuts", "suspects.html", **self._page())
 
     def __repr__(self) -> str:
         text = NO_SUSPECTS
@@ -113,14 +122,33 @@ class Shortcuts(PublicPickleMixin):
             shown += [] if self._examples is None else ["extra_errors", "harmful"]
             formats = {"pull": "{:.2f}".format, "extra_errors": "{:z.0f}".format}
             text = self.summary.assign(cues=names)[shown].to_string(formatters=formats)
-        return "\n".join([text, *self.notes, HELD_OUT])
+        pulls = self.columns["pull"].dropna().iloc[:_COLUMNS_PRINTED].items()
+        ranked = ", ".join(f"{one_line(name)} {pull:.2f}" for name, pull in pulls)
+        lines = [text, *[f"Pull of whole columns: {ranked}"] * (len(self.columns) > 1)]
+        return "\n".join([*lines, *self.notes, _HELD_OUT])
 
     def _repr_html_(self) -> str:
-        return for_notebook(*self._report().parts())
+        return for_notebook("suspects.html", **self._page())
 
-    def _report(self) -> Report:
-        stored = self._suspects, self._alike, self._examples, self._target, self._n_samples
-        return Report(self.summary, self.notes, *stored)
+    def _page(self) -> dict[str, Any]:
+        suspects = []
+        for number, row in self.summary.iterrows():
+            errors = pd.DataFrame() if self._examples is None else self._examples[number]
+            examples = excerpts(errors, conditions_of(self._suspects[number]))
+            about = {"number": number, "name": name_of(row), "alike": self._alike[number]}
+            suspects.append({**row, **about, "n_errors": len(errors), "examples": examples})
+        return {
+            "suspects": suspects,
+            "columns": self.columns,
+            "notes": self.notes,
+            "n_samples": self._n_samples,
+            "has_y": self._examples is not None,
+            "words": KINDS[self._target].wording,
+        }
+
+    def _migrate(self, version: int) -> None:
+        if version == 4:
+            self.columns = _no_columns()
 
     def _numbers(self, which: tuple[Any, ...]) -> list[int]:
         known = range(len(self._suspects))
@@ -131,3 +159,7 @@ class Shortcuts(PublicPickleMixin):
             if isinstance(number, bool) or not isinstance(number, Integral) or number not in known:
                 raise ValueError(f"{number!r} is not among the suspects' numbers, {list(known)}.")
         return list(dict.fromkeys(given or known))
+
+
+def _no_columns() -> pd.DataFrame:
+    return pd.DataFrame(columns=["kind", "skipped", "pull"])

@@ -5,18 +5,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..._targets import Number
 from .._shared import AS_TEXT, add_legend, as_percent, one_line, tidy
-from ._shortcuts_page import NO_SUSPECTS, name_of
 
+NO_SUSPECTS = "No suspect stands out from chance in what was searched."
+_CUES_IN_A_NAME = 6
 _COLOURS = {True: "C3", False: "0.65"}
+
+
+def name_of(row: pd.Series) -> str:
+    if row.kind != "words":
+        return " and ".join(row.cues)
+    more = ["\N{HORIZONTAL ELLIPSIS}"] * (len(row.cues) > _CUES_IN_A_NAME)
+    return ", ".join([*row.cues[:_CUES_IN_A_NAME], *more])
 
 
 def height_for(summary: pd.DataFrame) -> float:
     return 1.6 + 0.42 * max(len(summary), 1)
 
 
-def draw(ax: Any, summary: pd.DataFrame, target: str) -> Any:
+def draw(ax: Any, summary: pd.DataFrame, target: Any) -> Any:
     from matplotlib.patches import Patch
 
     if summary.empty:
@@ -31,10 +38,8 @@ def draw(ax: Any, summary: pd.DataFrame, target: str) -> Any:
     ax.set_yticks(places, list(map(_label, rows)), size="small", **AS_TEXT)
     ax.tick_params(axis="y", length=0)
     ax.set(xlim=(0, 1.35 * pull.max() or 1), ylim=(len(rows) - 0.4, -0.6))
-    if target == Number.name:
-        ax.set_xlabel("Pull, in the units of y")
-    else:
-        ax.set_xlabel("Pull: the probability that the cue adds")
+    ax.set_xlabel(target.wording["axis"])
+    if not target.is_continuous:
         ax.set_xticks([tick for tick in ax.get_xticks() if tick <= min(1, ax.get_xlim()[1])])
         as_percent(ax.xaxis)
     tidy(ax, "x")

@@ -7,29 +7,13 @@ import numpy as np
 from scipy.sparse import csc_array, csr_array, hstack
 from scipy.sparse.linalg import LinearOperator, cg
 
-from ._bins import Bins
-from ._vocabulary import Vocabulary
-
-# A penalty is the number of rows at which a coefficient is shrunk by half. A phrase has the
-# largest, so that it gets only what its words cannot explain.
-_WORD_PENALTY, _PHRASE_PENALTY, _PENALTY = 15.0, 60.0, 2.0
+from ..columns import PENALTY
 
 Block = tuple[Any, np.ndarray]  # a sparse matrix, and each column's penalty
 
 
-def block_of(part: Vocabulary | Bins | np.ndarray, without: Any = frozenset()) -> Block:
-    """The features of a text field, less some terms and their phrases; of bins; or of an array."""
-    if isinstance(part, Vocabulary):
-        kept = [n for n, term in enumerate(part.terms) if without.isdisjoint([term, *term.split()])]
-        penalties = [_PHRASE_PENALTY if " " in part.terms[n] else _WORD_PENALTY for n in kept]
-        return part.holds[:, kept], np.array(penalties)
-    if isinstance(part, Bins):
-        places = np.arange(len(part.codes)), part.codes
-        one_hot = csc_array((np.ones(len(part.codes), bool), places), (len(part.codes), part.size))
-        # Words make a text longer, so length must not be the cheaper way to explain their pull.
-        is_length = part.field.measure == "length"
-        return one_hot, np.full(part.size, 2 * _WORD_PENALTY if is_length else _PENALTY)
-    return csc_array(part[:, None]), np.array([_PENALTY])
+def block_of(values: np.ndarray) -> Block:
+    return csc_array(values[:, None]), np.array([PENALTY])
 
 
 class Surrogate:

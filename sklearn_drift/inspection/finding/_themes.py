@@ -8,7 +8,7 @@ from scipy.spatial.distance import squareform
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from sklearn.preprocessing import normalize
 
-from ._vocabulary import NEGATIONS
+from ..columns import NEGATIONS
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 _MOST_DISTANCE = 0.68  # the mean cosine distance at which two themes still join

@@ -6,12 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from pandas.api import types
+from scipy.sparse import csc_array, hstack
 
-from ._fields import Condition, Field
+from ..._binning import quantile_edges
+from ._conditions import Condition, Field
 
-_MOST_UNORDERED = 10  # a number with so few values may be a code, so its order is ignored
 _MOST_BINS, _MOST_VALUES, _MOST_IN_A_SET = 20, 1000, 8
 _COARSE_RANGES, _COARSE_VALUES = 5, 20
+# A penalty is the number of rows at which a coefficient is shrunk by half. Words make a text
+# longer, so length must not be the cheaper way to explain their pull.
+PENALTY, _LENGTH_PENALTY = 2.0, 30.0
 _TWO_SIDED = 0.95  # a range with two ends must be this much better than one with a single end
 
 
@@ -23,23 +27,30 @@ class Bins:
     codes: np.ndarray
     levels: list[Any]  # each bin's value, the commonest first; or its upper end, and then None
     ordered: bool
+    trend: np.ndarray | None = None  # a further feature, for a slope that no bins can follow
 
     @classmethod
-    def of(cls, field: Field, cells: pd.Series, least_rows: int) -> "Bins":
+    def of_ranges(cls, field: Field, cells: pd.Series, trend: Any = None) -> "Bins":
         present = cells.dropna()
-        has_order = types.is_any_real_numeric_dtype(cells) or types.is_datetime64_any_dtype(cells)
-        ordered = has_order and (field.measure != "value" or present.nunique() > _MOST_UNORDERED)
-        if ordered:
-            edges = _edges(present, int(np.clip(len(cells) // 100, 4, _MOST_BINS)))
-            levels, found = [*edges.tolist(), None], edges.searchsorted(present.to_numpy())
-        else:
-            counts = present.astype(object).value_counts()
-            levels = counts.index[counts >= least_rows][:_MOST_VALUES].tolist()
-            levels = [True] if field.form == "choices" else levels
-            found = pd.Index(levels, dtype=object).get_indexer(present.astype(object))
-        codes = np.full(len(cells), len(levels))
-        codes[cells.notna().to_numpy()] = np.where(found < 0, len(levels) + 1, found)
-        return cls(field, codes, levels, ordered)
+        edges = _edges(present, int(np.clip(len(cells) // 100, 4, _MOST_BINS)))
+        codes = np.full(len(cells), len(edges) + 1)
+        codes[cells.notna().to_numpy()] = edges.searchsorted(present.to_numpy())
+        return cls(field, codes, [*edges.tolist(), None], True, trend)
+
+    @classmethod
+    def of_values(cls, field: Field, cells: pd.Series, levels: list[Any]) -> "Bins":
+        levels = levels[:_MOST_VALUES]
+        found = pd.Index(levels, dtype=object).get_indexer(pd.Index(cells, dtype=object))
+        codes = np.where(cells.isna(), len(levels), np.where(found < 0, len(levels) + 1, found))
+        return cls(field, codes, levels, False)
+
+    def features(self) -> tuple[Any, np.ndarray]:
+        """The surrogate's features, and the penalty of each."""
+        matrix = one_hot(self.codes, self.size)
+        if self.trend is not None:
+            matrix = hstack([matrix, csc_array(self.trend[:, None])])
+        penalty = _LENGTH_PENALTY if self.field.measure == "length" else PENALTY
+        return matrix, np.full(matrix.shape[1], penalty)
 
     @property
     def size(self) -> int:
@@ -92,15 +103,21 @@ class Bins:
         return np.vstack([ranges, bins == len(self.levels)])
 
 
+def one_hot(codes: np.ndarray, size: int) -> csc_array:
+    """A negative code is in no column."""
+    rows = np.flatnonzero(codes >= 0)
+    return csc_array((np.ones(len(rows), bool), (rows, codes[rows])), (len(codes), size))
+
+
 def _edges(present: pd.Series, n_bins: int) -> pd.Index:
     """Quantiles, rounded for reading. A value that fills a bin by itself gets one."""
-    if not types.is_datetime64_any_dtype(present):
+    if types.is_numeric_dtype(present):
         present = present[np.isfinite(present.to_numpy(dtype=float))]
     values = np.sort(present.to_numpy())
     distinct = np.unique(values)
     if len(distinct) <= 1.5 * n_bins:
         return _shortened(distinct[:-1], distinct)
-    quantiles = values[np.arange(1, n_bins) * len(values) // n_bins]
+    quantiles = quantile_edges(values, n_bins, round_up=True)
     starts, stops = (np.searchsorted(values, quantiles, side) for side in ("left", "right"))
     is_common = (stops - starts > len(values) / n_bins) & (starts > 0)
     edges = np.unique(np.r_[quantiles, values[starts[is_common] - 1]])

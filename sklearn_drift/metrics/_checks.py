@@ -7,7 +7,14 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from .._rows import Rows
 from .._targets import Classes
-from .._validation import as_labels, check_known_labels, check_labels, check_same_length, n_rows
+from .._validation import (
+    as_labels,
+    check_known_labels,
+    check_labels,
+    check_same_length,
+    n_rows,
+    unmatched,
+)
 
 
 def check_gold(y: Any, name: str) -> np.ndarray:
@@ -35,13 +42,6 @@ def check_label_types(y_true: Any, y_pred: Any) -> tuple[np.ndarray, np.ndarray]
     if isinstance(y_true[0], str) != isinstance(y_pred[0], str):
         raise unmatched(y_true, y_pred)
     return y_true, y_pred
-
-
-def unmatched(y_true: np.ndarray, y_pred: np.ndarray) -> ValueError:
-    return ValueError(
-        f"The labels of y_pred, {distinct(y_pred)}, cannot be matched to those of y_true, "
-        f"{distinct(y_true)}. Map one to the other first, as label_map does for a transformer."
-    )
 
 
 def distinct(labels: np.ndarray) -> list[Any]:
