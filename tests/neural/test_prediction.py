@@ -18,7 +18,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 from sklearn_drift import BertChoice, BertNLI, HypothesisOnly, SubtractBiasClassifier
 from sklearn_drift.datasets import load_nli
-from sklearn_drift.neural.training import has_int8
+from sklearn_drift.neural.training import has_bf16, has_int8
 from sklearn_drift.neural.transformer import _module, _precisions, _prediction
 from sklearn_drift.neural.transformer._products import Int8Product
 from tests.toys import UNPADDED, learns_nothing, stock_proba, uneven, weights_of, write_toy_model
@@ -219,6 +219,26 @@ def test_int8_needs_onednn_to_be_on(int8, X, monkeypatch):
     monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)
     with pytest.warns(UserWarning, match="oneDNN"):
         int8.predict(X[:1])
+
+
+@pytest.mark.parametrize("variable", ["ONEDNN_MAX_CPU_ISA", "DNNL_MAX_CPU_ISA"])
+def test_a_cap_on_onednn_rules_out_int8_and_bf16(variable, cpu, monkeypatch):
+    cpu["avx512_bf16"], device = True, torch.device("cpu")
+    monkeypatch.delenv("ONEDNN_MAX_CPU_ISA", raising=False)
+    for cap, expected in {"avx2": 0, "AVX512_CORE_VNNI": 1, "AVX512_CORE_AMX": 2}.items():
+        monkeypatch.setenv(variable, cap)
+        assert (has_int8(device), has_bf16(device)) == (expected > 0, expected > 1)
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)
+    assert not has_bf16(device)
+
+
+@pytest.mark.parametrize(("onednn", "mkl"), [(True, True), (False, True), (True, False)])
+def test_fp32_convolves_only_where_that_is_faster(onednn, mkl, int8, X, monkeypatch):
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", onednn)
+    monkeypatch.setattr(torch.backends.mkl, "is_available", lambda: mkl)
+    with mock.patch("torch.nn.functional.conv2d", wraps=torch.nn.functional.conv2d) as convolve:
+        in_precision(int8, "fp32", X)
+    assert convolve.called == (onednn and mkl)
 
 
 def test_a_model_that_the_user_has_converted_runs_through_its_own_modules(int8, X):

@@ -12,6 +12,9 @@ from torch.backends import cudnn, mkldnn
 HALF_TYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}
 # MiniLM's width. In narrower models, most of a step is not matrix products.
 _NARROWEST_FOR_BF16 = 384
+# The values of ONEDNN_MAX_CPU_ISA that keep oneDNN from each feature.
+_BELOW_VNNI = {"SSE41", "AVX", "AVX2", "AVX2_VNNI", "AVX2_VNNI_2", "AVX512_CORE"}
+_CAPS = {"avx512_vnni": _BELOW_VNNI, "avx512_bf16": _BELOW_VNNI | {"AVX512_CORE_VNNI"}}
 _SWITCHING = threading.Lock()
 _SWITCHED_OFF: list[tuple[bool, bool]] = []  # a stack: the last thread out undoes the first one in
 
@@ -58,14 +61,18 @@ def has_bf16(device: torch.device) -> bool:
         with torch.cuda.device(device):
             return torch.cuda.is_bf16_supported(including_emulation=False)
     # CPUs with AMX have this extension too.
-    native = device.type == "cpu" and cpu_features().get("avx512_bf16", False)
-    return native and mkldnn.is_available()
+    return device.type == "cpu" and _onednn_uses("avx512_bf16")
 
 
 def has_int8(device: torch.device) -> bool:
-    """Whether torch has a fast int8 product here. On other CPUs it runs a plain loop."""
-    native = device.type == "cpu" and cpu_features().get("avx512_vnni", False)
-    return bool(native and mkldnn.is_available() and mkldnn.enabled)
+    """Whether torch has a fast, exact int8 product here. Without VNNI it is slow, or saturates."""
+    return device.type == "cpu" and _onednn_uses("avx512_vnni")
+
+
+def _onednn_uses(feature: str) -> bool:
+    cap = os.environ.get("ONEDNN_MAX_CPU_ISA") or os.environ.get("DNNL_MAX_CPU_ISA", "")
+    is_allowed = mkldnn.is_available() and mkldnn.enabled and cap.upper() not in _CAPS[feature]
+    return bool(is_allowed and cpu_features().get(feature))
 
 
 def cpu_features() -> Mapping[str, Any]:

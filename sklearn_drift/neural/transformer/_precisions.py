@@ -44,7 +44,7 @@ def int8_or_fastest(
     if is_encoded:
         need, fastest = "memory=None, since the cache holds a frozen encoder's exact states", "fp32"
     elif not has_int8(device):
-        need = "a CPU with AVX-512 VNNI, and a torch with oneDNN and torch.cpu.get_capabilities"
+        need = "a CPU with AVX-512 VNNI, a oneDNN that may use it, and torch.cpu.get_capabilities"
     elif encoder is None:
         need = "a stock BERT, RoBERTa, XLM-R, CamemBERT, ELECTRA or DistilBERT"
     else:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
+from torch.backends import mkl, mkldnn
 from torch.nn import functional
 
 Product = Callable[[Tensor], Tensor]
@@ -26,7 +27,10 @@ class Fp32Product:
         self.layers = layers
 
     def __call__(self, values: Tensor) -> Tensor:
-        multiply = functional.linear if len(values) < _FEWEST_FOR_CONVOLUTION else _convolve
+        # Without oneDNN a convolution is many times slower, and without MKL it gains nothing.
+        gains = mkldnn.is_available() and mkldnn.enabled and mkl.is_available()
+        is_large = len(values) >= _FEWEST_FOR_CONVOLUTION
+        multiply = _convolve if gains and is_large else functional.linear
         found = [multiply(values, each.weight, each.bias) for each in self.layers]
         return torch.cat(found, dim=1) if len(found) > 1 else found[0]
 
