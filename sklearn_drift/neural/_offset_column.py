@@ -1,6 +1,5 @@
 """A data set's "offset" column: checking it, and carrying it past a collator."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -17,7 +16,7 @@ _OTHER_COLUMNS = (
 )
 _OTHER_ROWS = (
     "The offsets do not fit their rows' labels. Add the column before you shuffle, sort or filter "
-    "the rows. If you did, the bias model has learnt only noise."
+    "the rows. If you did, the bias model has learnt only noise: train without it."
 )
 
 
@@ -65,9 +64,9 @@ def check_column(dataset: Any) -> None:
     if labels is None:
         return
     if labels.ndim == 1 and np.isin(labels, np.arange(offsets.shape[1])).all():
-        _warn_of_misfit(_fit_to_classes(offsets, labels))
+        _refuse_misfit(_fit_to_classes(offsets, labels))
     elif labels.shape == offsets.shape and np.isin(labels, (0, 1)).all():
-        _warn_of_misfit(_fit_to_labels(offsets, labels))
+        _refuse_misfit(_fit_to_labels(offsets, labels))
 
 
 def _as_array(offsets: list[Any], where: str) -> np.ndarray:
@@ -127,15 +126,15 @@ def _fit_to_labels(offsets: np.ndarray, labels: np.ndarray) -> _Fit:
     return _Fit(best, gain, harm.sum(axis=1), np.sum(labels * centred), error)
 
 
-def _warn_of_misfit(fit: _Fit) -> None:
+def _refuse_misfit(fit: _Fit) -> None:
     """A bias model favours the true label on average, unless its rows or columns are misplaced."""
     n_columns = len(fit.order)
     chance = 5 + np.sqrt(2 * n_columns * np.log(n_columns))  # more labels have more orders to try
     if _is_positive(fit.gain, chance):
-        warnings.warn(_OTHER_COLUMNS.format(fit.order.tolist()), stacklevel=2)
+        raise ValueError(_OTHER_COLUMNS.format(fit.order.tolist()))
     # Weak offsets do no harm, and overconfident ones still favour the true label.
-    elif _is_positive(fit.harm, 4) and fit.agreement < 3 * fit.error:
-        warnings.warn(_OTHER_ROWS, stacklevel=2)
+    if _is_positive(fit.harm, 4) and fit.agreement < 3 * fit.error:
+        raise ValueError(_OTHER_ROWS)
 
 
 def _is_positive(values: np.ndarray, standard_errors: float) -> bool:

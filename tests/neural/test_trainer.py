@@ -189,14 +189,14 @@ def test_what_would_train_wrongly_in_silence_is_refused(make, rows, toy):
         toy(loss=lambda z, y, n: cross_entropy(z, y) + z.square().mean()).train()
 
 
-def test_columns_in_another_order_than_the_label_ids_warn(make):
+def test_columns_in_another_order_than_the_label_ids_are_refused(make):
     X, names = make_biased_nli(300, bias_rate=0.7, random_state=0)
     ids = [["entailment", "neutral", "contradiction"].index(name) for name in names]
     rows = datasets.Dataset.from_pandas(X).add_column("label", ids)
     rows = rows.add_column("input_ids", [[2, 3]] * 300)
     by_id, by_name = (BiasOffsets(HypothesisOnly()).fit_transform(rows, y) for y in (ids, names))
     make(DriftTrainer, with_offsets(rows, by_id)).get_train_dataloader()
-    with pytest.warns(UserWarning, match=r"order \[1, 2, 0\]"):
+    with pytest.raises(ValueError, match=r"order \[1, 2, 0\]"):
         make(DriftTrainer, with_offsets(rows, by_name)).get_train_dataloader()
 
 
@@ -436,15 +436,15 @@ PRIORS = [[0.5, 0.5], [0.9, 0.1], [0.2] * 5]
 
 
 @pytest.mark.parametrize("prior", PRIORS)
-def test_offsets_of_other_rows_warn(prior, toy):
+def test_offsets_of_other_rows_are_refused(prior, toy):
     rng = np.random.default_rng(0)
     labels, offsets = honest_offsets(rng, 1000, prior, 1)
-    with pytest.warns(UserWarning, match="before you shuffle"):
+    with pytest.raises(ValueError, match="before you shuffle"):
         toy(rows=toy_rows(rng.permutation(offsets), labels)).get_train_dataloader()
 
 
 @pytest.mark.parametrize("prior", PRIORS)
-def test_honest_offsets_do_not_warn_however_weak_or_strong(prior, toy):
+def test_honest_offsets_pass_however_weak_or_strong(prior, toy):
     rng, trainer = np.random.default_rng(0), toy()
     for n_rows, signal, strength in product([1, 30, 1000], [0, 0.02, 0.2, 1], [0.5, 1, 3]):
         labels, offsets = honest_offsets(rng, n_rows, prior, signal)

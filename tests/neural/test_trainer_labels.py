@@ -85,10 +85,10 @@ def test_a_collator_that_reorders_the_rows_is_refused(trainer):
         trainer(Own(), rows(), backwards).train()
 
 
-def test_misplaced_offsets_get_a_warning(trainer):
+def test_misplaced_offsets_are_refused(trainer):
     for sound in (OFFSETS, 5 * OFFSETS, 0 * OFFSETS, OFFSETS + PRIOR, OFFSETS * [1, 0, 0]):
         trainer(Own(), rows(sound)).get_train_dataloader()
-    with pytest.warns(UserWarning, match=r"in the order \[1, 0, 2\]"):
+    with pytest.raises(ValueError, match=r"in the order \[1, 0, 2\]"):
         trainer(Own(), rows(OFFSETS[:, [1, 0, 2]])).get_train_dataloader()
-    with pytest.warns(UserWarning, match="before you shuffle"):
+    with pytest.raises(ValueError, match="before you shuffle"):
         trainer(Own(), rows(OFFSETS[::-1])).get_train_dataloader()
