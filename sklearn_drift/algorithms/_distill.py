@@ -44,7 +44,8 @@ def distill(
 
     target, X = target.take(drawn), take_rows(X, drawn)
     before = _raw_scores(main, target, X, "reading the original" * bool(student.verbose))
-    wanted = before - offsets[drawn, : before.shape[1]]
+    # Centring keeps the level of a reward model's scores, and changes no probability.
+    wanted = before - target.centre(offsets[drawn, : before.shape[1]])
     rows = Rows(X, target.decide(target.inverse(wanted)), target, columns={"wanted": wanted})
     held_out, train = map(rows.take, np.split(np.arange(len(drawn)), [n_held_out]))
     width = len(train.target.classes)
@@ -63,10 +64,11 @@ def _raw_scores(model: Any, target: Discrete, X: Any, title: str) -> np.ndarray:
     raw = np.full((n_rows, len(target.classes)), -np.inf)
     for start in tqdm(range(0, n_rows, _ROWS_AT_ONCE), title, disable=not title, leave=False):
         rows = np.arange(start, min(start + _ROWS_AT_ONCE, n_rows))
-        part = target.take(rows)
-        found = part.link(
-            part.select(model.predict_proba(take_rows(X, rows)), model.classes_, "main")
-        )
+        part, some = target.take(rows), take_rows(X, rows)
+        if hasattr(model, "decision_function"):  # probabilities would lose the scores' level
+            found = model.decision_function(some)
+        else:
+            found = part.link(part.select(model.predict_proba(some), model.classes_, "main"))
         raw[rows, : found.shape[1]] = found
     return raw
 
@@ -86,11 +88,14 @@ def _fidelity(held_out: Rows, before: np.ndarray, after: np.ndarray) -> dict[str
             target, np.nan_to_num(raw, neginf=0) - np.nan_to_num(wanted, neginf=0)
         ).sum()
 
+    learned = float(1 - error(after) / max(error(before), 1e-12))
+    least = _LEAST_LEARNED if agreement(after) >= _LEAST_AGREEMENT else _NEARLY_ALL_LEARNED
     return {
         "n_held_out": len(wanted),
         "agreement": agreement(after),
         "agreement_before": agreement(before),
-        "learned": float(1 - error(after) / max(error(before), 1e-12)),
+        "learned": learned,
+        "follows": learned >= least,
     }
 
 
@@ -100,8 +105,7 @@ def _report(found: dict[str, Any], verbose: int) -> None:
         "subtracted model's decisions, against {agreement_before:.1%} for the original, and has "
         "learned {learned:.0%} of the subtraction."
     ).format(**found)
-    least = _LEAST_LEARNED if found["agreement"] >= _LEAST_AGREEMENT else _NEARLY_ALL_LEARNED
-    if found["learned"] < least:
+    if not found["follows"]:
         warnings.warn(
             f"{message} It does not follow closely. Raise n_samples or max_epochs, or change lr. "
             "A shortcut that is not in the texts cannot be learned from them.",

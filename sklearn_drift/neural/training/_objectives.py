@@ -10,13 +10,16 @@ from skorch.callbacks import EarlyStopping, EpochScoring
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..._targets import Discrete, Labels
+from ..._targets import Classes, Discrete, Labels, Options
 from ._callbacks import unnamed
 from ._links import LINKS, offset_cross_entropy
 from ._random import seeded
 
 Columns = dict[str, Tensor]
 _WORST_GROUP = "valid_worst_group_acc"
+# An option is scored without the others, so its row's mean score cannot be kept exactly. At full
+# weight, trying to would undo half of what is subtracted from a pair.
+_LEVEL_WEIGHTS = {Classes.name: 0.0, Labels.name: 1.0, Options.name: 0.1}
 
 
 class Objective(nn.Module):
@@ -123,12 +126,15 @@ class LearnedMixin(Objective):
 
 
 class Distillation(Objective):
-    """The squared error against the column "wanted". Under a softmax, both are centred first."""
+    """The squared error against the column "wanted". Under a softmax, both are centred first.
+
+    Options' scores are also used alone, as rewards, so the error of a row's mean score counts too.
+    """
 
     imitates = True
 
     def on_kind_known(self, kind: str) -> None:
-        self.centres = kind != Labels.name
+        self.level_weight = _LEVEL_WEIGHTS[kind]
 
     def settings(self) -> dict[str, Any]:
         return {"distillation": True}
@@ -136,9 +142,9 @@ class Distillation(Objective):
     def forward(self, logits: Tensor, hidden: Tensor, columns: Columns, progress: float) -> Tensor:
         real = ~logits.isneginf()  # a row may have fewer options than there are columns
         errors = (logits - columns["wanted"]).where(real, 0)
-        if self.centres:
-            errors = (errors - errors.sum(1, keepdim=True) / real.sum(1, keepdim=True)) * real
-        return errors.square().sum(1) / real.sum(1)
+        level = errors.sum(1) / real.sum(1)
+        centred = (errors - level[:, None]) * real
+        return centred.square().sum(1) / real.sum(1) + self.level_weight * level.square()
 
 
 class WorstGroup(Objective):
