@@ -1,8 +1,10 @@
 """What every algorithm does with its main model: check it, and predict through it."""
 
-import re
+import os
 import warnings
+from collections.abc import Iterator
 from os import PathLike
+from pathlib import PureWindowsPath
 from typing import Any, ClassVar
 
 import numpy as np
@@ -19,6 +21,8 @@ from .._rows import Rows
 from .._targets import Classes
 from .._validation import in_order, n_rows
 from ..bias import sees_only_a_shortcut
+
+_PATH_SETTINGS = ("model", "embeddings", "memory", "checkpoint_dir")
 
 
 def check_role(main: Adapter, role: str = "main") -> None:
@@ -38,7 +42,26 @@ def main_has_probabilities(self: Any) -> bool:
 
 def describe(model: Any) -> str:
     """A model as code on one line, without the folders that its paths are in."""
-    return re.sub(r"(?<=['\"])(?:~|\.*|[A-Z]:)[/\\][^'\"]*[/\\]", "", " ".join(repr(model).split()))
+    text = repr(model)
+    for path in sorted(_paths(model), key=len, reverse=True):
+        text = text.replace(repr(path), repr(PureWindowsPath(path).name))  # it splits on / and \
+    return " ".join(text.split())
+
+
+def _paths(value: Any, setting: str = "") -> Iterator[str]:
+    """The settings that name a file or a folder. A term may only look like one."""
+    if isinstance(value, PathLike):
+        yield PureWindowsPath(value).as_posix()
+    elif isinstance(value, str):
+        is_path = value.startswith(("/", "~", ".")) or PureWindowsPath(value).anchor
+        if is_path and (setting in _PATH_SETTINGS or (setting and os.path.exists(value))):
+            yield value
+    elif isinstance(value, list | tuple):
+        for each in value:
+            yield from _paths(each)
+    elif hasattr(value, "get_params") and not isinstance(value, type):
+        for name, each in value.get_params(deep=False).items():
+            yield from _paths(each, name)
 
 
 class HoldsMain(MetaEstimatorMixin, Estimator):
@@ -172,8 +195,10 @@ class MainClassifier(HoldsMain, Classifier):
             )
         main = Adapter.of(main).cloned(seed)
         if main.last.is_trained_already() and not self._takes_frozen:
-            message = "The main model has max_epochs=0, so it is not trained, and not debiased."
-            warnings.warn(f"{message} Give it max_epochs=1, or subtract.", stacklevel=4)
+            raise ValueError(
+                "The main model has max_epochs=0, so nothing would be trained or debiased. Give it "
+                "max_epochs=1, or use SubtractBiasClassifier, which needs no training."
+            )
         check_role(main.last)
         self._check_settings(main)
         return main

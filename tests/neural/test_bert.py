@@ -22,22 +22,22 @@ from tests.toys import TINY_BERT, stock_inputs, stock_proba, toy_tokenizer, unev
 HEAD = ["ENTAILMENT", "NEUTRAL", "CONTRADICTION"]
 
 
-@pytest.mark.filterwarnings("ignore:.* has no trained head")
 @pytest.mark.parametrize(
-    ("name", "lr", "max_epochs"),
+    ("name", "lr", "frozen"),
     [
-        (TINY_BERT, 3e-4, 1),
-        ("sentence-transformers/all-MiniLM-L6-v2", 6e-5, 1),
+        (TINY_BERT, 3e-4, False),
+        ("sentence-transformers/all-MiniLM-L6-v2", 6e-5, False),
         # These two are slow to train. test_architectures.py trains small ones of their kinds.
-        ("distilbert/distilbert-base-uncased", 3e-5, 0),
-        ("FacebookAI/roberta-base", 2e-5, 0),
+        ("distilbert/distilbert-base-uncased", 3e-5, True),
+        ("FacebookAI/roberta-base", 2e-5, True),
     ],
 )
 def test_stock_transformers_runs_an_export_to_the_same_probabilities(
-    name, lr, max_epochs, pairs, tmp_path
+    name, lr, frozen, pairs, tmp_path
 ):
     X, y = uneven(pairs[0])[:12], pairs[1][:12]
-    clf = BertNLI(name, max_epochs=max_epochs, max_length=40, random_state=0, verbose=0).fit(X, y)
+    clf = BertNLI(name, max_epochs=1, max_length=40, random_state=0, verbose=0)
+    clf.set_params(freeze_encoder=frozen).fit(X, y)
     clf.save_pretrained(tmp_path)
     X = [*X[:3], ("a [SEP] b </s> 🐈", ""), ("long " * 99, "text")]
     stock = AutoModelForSequenceClassification.from_pretrained(tmp_path).requires_grad_(False)
@@ -45,7 +45,7 @@ def test_stock_transformers_runs_an_export_to_the_same_probabilities(
     with pytest.warns(TruncationWarning):
         assert_allclose(clf.predict_proba(X), expected, atol=1e-4)
     assert stock.config.id2label == dict(enumerate(clf.classes_))
-    assert clf.lr_ == lr
+    assert clf.set_params(freeze_encoder=False)._automatic_lr(clf.net_.module_) == lr
     shutil.rmtree(tmp_path)
 
 
@@ -136,6 +136,16 @@ def test_discarding_a_head_warns_and_with_no_training_is_an_error(bert, pairs, t
         bert.set_params(max_epochs=0).fit(X, y)
     with pytest.raises(ValueError, match="a different one"):
         bert.set_params(label_map={0: "neutral", 1: "neutral", 2: "entailment"}).fit(X, y)
+
+
+def test_a_model_that_would_predict_at_random_is_refused(bert, pairs, tmp_path):
+    with pytest.raises(ValueError, match="no trained head"):
+        clone(bert).set_params(max_epochs=0).fit(*pairs)
+    model = transformers.AutoModel.from_pretrained(write_toy_bert(tmp_path))
+    kept = {name: weight for name, weight in model.state_dict().items() if "query" not in name}
+    model.save_pretrained(tmp_path, state_dict=kept)
+    with pytest.raises(ValueError, match="lacks 4 of the encoder's weights"):
+        bert.set_params(model=tmp_path).fit(*pairs)
 
 
 def test_a_folder_with_no_tokenizer_is_refused(bert, pairs, tmp_path):

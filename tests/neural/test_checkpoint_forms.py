@@ -54,26 +54,25 @@ def test_a_head_without_its_weights_is_named(bert, trained, pairs, tmp_path, los
     kept = {name: value for name, value in trained[1].state_dict().items() if lost not in name}
     trained[1].save_pretrained(tmp_path, state_dict=kept)
     toy_tokenizer().save_pretrained(tmp_path)
-    with pytest.raises(ValueError, match=f"head .* lacks .*{lost}.*Raise max_epochs"):
+    with pytest.raises(ValueError, match=f"lacks .*{lost}.*Raise max_epochs"):
         bert.set_params(model=tmp_path, max_epochs=0).fit(*pairs)
-    with pytest.warns(UserWarning, match="start at random"):
+    with pytest.warns(UserWarning, match="does not start from its predictions"):
         bert.set_params(max_epochs=1).fit(*pairs)
 
 
-def test_markers_stay_whole_and_structure_stays_text(bert, trained, pairs, tmp_path):
+def test_for_a_new_head_markers_stay_whole_and_structure_stays_text(bert, trained, pairs, tmp_path):
     tokenizer, model = toy_tokenizer(), trained[1]
     tokenizer.add_special_tokens({"extra_special_tokens": ["<who>"]})
     with seeded(0):
         model.resize_token_embeddings(len(tokenizer), mean_resizing=False)
-    for part in (tokenizer, model):
+    for part in (tokenizer, model.bert):
         part.save_pretrained(tmp_path / "marked")
     X = [("<who> the car", "the <who> box"), ("the [SEP] car", "box"), ("the [ sep ] car", "box")]
-    expected = stock_proba(tmp_path / "marked", [X[0], X[2], X[2]])
-    bert.set_params(model=tmp_path / "marked", max_epochs=0).fit(*pairs)
-    bert.save_pretrained(tmp_path / "export")
-    assert_allclose(stock_proba(tmp_path / "export", X), expected, atol=1e-5)
+    bert.set_params(model=tmp_path / "marked").fit(*pairs).save_pretrained(tmp_path / "export")
+    exported = AutoTokenizer.from_pretrained(tmp_path / "export")
+    assert [exported(*row) for row in X[:2]] == [tokenizer(*X[0]), tokenizer(*X[2])]
     for each in (bert, pickle.loads(pickle.dumps(bert))):
-        assert_allclose(each.predict_proba(X), expected, atol=1e-5)
+        assert_allclose(each.predict_proba(X), stock_proba(tmp_path / "export", X), atol=1e-5)
 
 
 @pytest.mark.parametrize("name", [None, "distilbert/distilgpt2"])

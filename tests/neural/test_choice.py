@@ -19,7 +19,7 @@ import sklearn_drift as sd
 from sklearn_drift.exceptions import TruncationWarning
 from sklearn_drift.metrics import make_debiased_scorer
 from tests.neural.interrupting import Crash, Steps, crash_at
-from tests.toys import toy_tokenizer, weights_of, write_toy_bert, write_toy_gpt2
+from tests.toys import weights_of, write_toy_bert, write_toy_gpt2
 
 
 def choices(n_rows, seed=0, most=4):
@@ -191,12 +191,10 @@ def test_a_head_with_several_outputs_needs_a_map(model, tmp_path):
     assert_allclose(model.decision_function(X[:4]), stock_scores(folder, X[:4]), atol=1e-5)
 
 
-def test_a_reward_model_with_a_chat_template_gets_a_warning(model, tmp_path):
-    folder, tokenizer = write_toy_bert(tmp_path, labels=["LABEL_0"]), toy_tokenizer()
-    tokenizer.chat_template = "{{ messages }}"
-    tokenizer.save_pretrained(folder)
-    with pytest.warns(UserWarning, match="has a chat template"):
-        model.set_params(model=folder, max_epochs=0).fit(X, y)
+def test_rows_whose_options_are_cut_away_are_not_trained_on(model):
+    rows = [{"options": ["the car " * 20 + word for word in ("hot", "old")]}] * 4
+    with pytest.raises(ValueError, match="In 4 of 4 rows, the options are the same"):
+        model.set_params(max_length=16).fit(rows, [0, 1] * 2)
 
 
 def test_bert_nli_points_to_bert_choice(bert):
@@ -224,7 +222,7 @@ def test_the_algorithms(model, reward):
 
     model.set_params(max_epochs=0)
     for main in (model, FrozenEstimator(clone(model).fit(X[:1], y[:1]))):
-        clf = sd.SubtractBiasClassifier(style, main).fit(X, y)
+        clf = sd.SubtractBiasClassifier(style, main, strength=1).fit(X, y)
         assert_allclose(clf.predict_proba(X), softmax(scores - offset, axis=1), atol=1e-5)
 
 

@@ -125,8 +125,10 @@ def test_a_trained_head_is_matched_by_name_by_map_or_by_position(bert, trained, 
 
 def test_a_softmax_head_does_not_pass_for_sigmoids(bert, tmp_path):
     bert.set_params(model=write_head(tmp_path, list(Y), "single_label_classification"))
-    with pytest.warns(UserWarning, match="not marked as multi_label"):
+    with pytest.raises(ValueError, match="trained for single_label"):
         bert.set_params(max_epochs=0).fit(X, Y)
+    with pytest.warns(UserWarning, match="not marked as multi_label"):
+        clone(bert).set_params(model=write_head(tmp_path / "unmarked", list(Y), None)).fit(X, Y)
     with pytest.raises(ValueError, match="no new head is trained"):
         bert.fit(X, Y.to_numpy())
 

@@ -1,7 +1,6 @@
 """From somebody else's model to a checkpoint, against stock transformers."""
 
 import copy
-import gc
 import json
 import os
 import pickle
@@ -74,7 +73,7 @@ def source(tmp_path_factory):
 @pytest.fixture(scope="module")
 def subtracted(source):
     main = sd.BertNLI.from_pretrained(source, max_length=16, verbose=0)
-    return sd.SubtractBiasClassifier(CUES, main).fit(TEXTS, LABELS)
+    return sd.SubtractBiasClassifier(CUES, main, strength=1).fit(TEXTS, LABELS)
 
 
 @pytest.mark.parametrize("form", ["folder", "tokenizer", "model", "pipeline", "trainer", "adapter"])
@@ -109,24 +108,6 @@ def test_any_source_predicts_as_it_does_and_is_not_changed(form, source, tmp_pat
     assert all(map(torch.equal, model.state_dict().values(), before[1].values()))
 
 
-def test_a_model_from_memory_outlives_its_temporary_folder():
-    ours = sd.BertNLI.from_pretrained(stock_model(), toy_tokenizer())
-    twin, stored, folder, expected = (
-        clone(ours),
-        pickle.dumps(ours),
-        str(ours.model),
-        ours.predict_proba(TEXTS),
-    )
-    del ours
-    gc.collect()
-    assert_allclose(twin.fit(TEXTS, LABELS).predict_proba(TEXTS), expected)
-    del twin
-    gc.collect()
-    assert not os.path.exists(folder)
-    assert b"sklearn_drift.neural" not in stored
-    assert_allclose(clone(pickle.loads(stored)).fit(TEXTS, LABELS).predict_proba(TEXTS), expected)
-
-
 def test_the_head_decides_the_target(source, toy_bert):
     def loaded(kind, model, **params):
         return kind.from_pretrained(model, toy_tokenizer(), **params)
@@ -157,7 +138,7 @@ def test_it_serves_in_the_tools_and_as_the_start_of_a_repair(source):
     assert shortcut_reliance(ours, TEXTS, terms=WORDS[4:7])["n_rows"].item() == 600
     found = compare_models({"theirs": ours}, TEXTS, y, {"t": (TEXTS, y)}, seeds=[0], verbose=0)
     assert found.summary["score"].item() == ours.score(TEXTS, y)
-    with pytest.warns(UserWarning, match="max_epochs=0, so it is not trained"):
+    with pytest.raises(ValueError, match="max_epochs=0, so nothing would be trained"):
         sd.ResidualFitClassifier(CUES, ours).fit(TEXTS, y)
 
 
@@ -179,7 +160,7 @@ def test_a_drop_in_export_has_the_sources_labels_order_and_limit(algorithm, sour
         found = softmax(stock_logits(tmp_path / name, TEXTS[:9]), axis=1)
         assert_allclose(found[:, ::order], expected, atol=1e-5)
         config = transformers.AutoConfig.from_pretrained(tmp_path / name)
-        assert config.label2id == {label: number for number, label in enumerate(labels)}
+        assert config.id2label == dict(enumerate(labels))
         assert transformers.AutoTokenizer.from_pretrained(tmp_path / name).model_max_length == limit
     assert json.loads((tmp_path / "same/tokenizer.json").read_text())["truncation"] is None
     assert_array_equal(clf.predict_proba(TEXTS[:9]), expected)
@@ -188,13 +169,6 @@ def test_a_drop_in_export_has_the_sources_labels_order_and_limit(algorithm, sour
         fact in card for fact in (source.name, "TermsOnly(terms=['actually'", algorithm.__name__)
     )
     assert str(source.parent) not in card
-
-
-def test_a_readme_of_the_users_is_kept(subtracted, tmp_path):
-    (tmp_path / "README.md").write_text("mine")
-    subtracted.main.save_pretrained(tmp_path)
-    assert (tmp_path / "README.md").read_text() == "mine"
-    assert "the source as it is" in (tmp_path / "DEBIASING.md").read_text()
 
 
 def test_what_a_checkpoint_cannot_predict_is_refused(source, subtracted, tmp_path):
@@ -253,7 +227,11 @@ def test_a_distilled_export_gives_the_subtracted_probabilities(
         < 0.2 * abs(subtracted.main_.predict_proba(TEXTS) - wanted).mean()
     )
     assert f"` {source.name} `" in (tmp_path / "README.md").read_text()
-    assert ".distill(n_samples=400)" in (tmp_path / "README.md").read_text()
+    card = (tmp_path / "README.md").read_text()
+    assert ".distill(n_samples=400)" in card
+    assert f"learned {student.distillation_['learned']:.0%}" in card
+    assert "FAILED" not in card
+    assert (tmp_path / "config.json").read_bytes() == (source / "config.json").read_bytes()
     with ThreadPoolExecutor(2) as pool:  # a clone is the distilled model, and not its source
         for proba in pool.map(clone(student).fit(TEXTS, LABELS).predict_proba, [TEXTS] * 2):
             assert_allclose(proba, found, atol=1e-5)
@@ -273,7 +251,7 @@ def test_distilling_trains_only_the_upper_half_of_the_layers(architecture, lora)
     )
     model = transformers.AutoModelForSequenceClassification.from_config(config)
     theirs = sd.BertNLI.from_pretrained(model, toy_tokenizer())
-    clf = sd.SubtractBiasClassifier(CUES, theirs).fit(TEXTS[:60], LABELS[:60])
+    clf = sd.SubtractBiasClassifier(CUES, theirs, strength=1).fit(TEXTS[:60], LABELS[:60])
     student = clf.distill(TEXTS[:20], lora=lora, lr=0.01, verbose=0)
 
     before, after = model.state_dict(), student.net_.module_.model.state_dict()
@@ -296,7 +274,7 @@ def test_several_labels_and_options_are_distilled_too(kind):
             sd.LinearChoice(CountVectorizer(vocabulary=WORDS[4:7])),
         )
         main = sd.BertChoice.from_pretrained(stock_model(["LABEL_0"]), toy_tokenizer())
-    clf = sd.SubtractBiasClassifier(bias, main).fit(X, y)
+    clf = sd.SubtractBiasClassifier(bias, main, strength=1).fit(X, y)
     student, wanted = clf.distill(X, **QUICK), clf.predict_proba(X)
     assert type(student) is type(main)
     assert (
@@ -305,12 +283,29 @@ def test_several_labels_and_options_are_distilled_too(kind):
     )
 
 
-def test_a_shortcut_that_is_not_in_the_texts_cannot_be_distilled(source):
+def test_a_shortcut_that_is_not_in_the_texts_cannot_be_distilled(source, tmp_path):
     site = np.where(np.arange(600) % 5, Y, 0)[:, None]
-    clf = sd.SubtractBiasClassifier(sd.ColumnsOnly([0]), sd.BertNLI.from_pretrained(source))
+    clf = sd.SubtractBiasClassifier(
+        sd.ColumnsOnly([0]), sd.BertNLI.from_pretrained(source), strength=1
+    )
     clf.fit(["the car"] * 600, LABELS, X_bias=site)
     with pytest.warns(UserWarning, match="does not follow closely"):
-        clf.distill(["the car"] * 600, X_bias=site, n_samples=64, verbose=0)
+        student = clf.distill(["the car"] * 600, X_bias=site, n_samples=64, verbose=0)
+    student.save_pretrained(tmp_path)
+    assert "FAILED" in (tmp_path / "README.md").read_text()
+
+
+def test_distilling_a_reward_model_keeps_the_level_of_its_scores():
+    rng, model = np.random.default_rng(0), stock_model(["LABEL_0"])
+    model.classifier.bias.data += 5
+    X = [{"prompt": rng.choice(WORDS[10:]), "options": TEXTS[n : n + 2]} for n in range(0, 600, 2)]
+    y, main = Y.reshape(-1, 2).argmax(axis=1), sd.BertChoice.from_pretrained(model, toy_tokenizer())
+    bias = sd.LinearChoice(CountVectorizer(vocabulary=WORDS[4:7]))
+    student = sd.SubtractBiasClassifier(bias, main, strength=1).fit(X, y).distill(X, **QUICK)
+    moved = student.decision_function(X) - main.decision_function(X)
+    assert student.distillation_["learned"] > 0.85
+    by_prompt = pd.Series(moved.mean(axis=1)).groupby([row["prompt"] for row in X]).mean()
+    assert by_prompt.abs().max() < 0.3 * abs(np.diff(moved)).mean()
 
 
 def test_distilling_resumes(subtracted, tmp_path):

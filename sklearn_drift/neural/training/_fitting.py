@@ -70,6 +70,7 @@ def fit_net(
         replace(module.encode(rows.X), targets=columns)
         for rows, columns in zip(parts, targets, strict=True)
     ]
+    module.check_learnable(data[0])
     module.warn_of_cuts(data)
     resolved = {"lr": lr, "seed": given_seed} | objective.settings()
     checkpoints = _find_checkpoints(model, module, parts[0].target, data, ranks, resolved)

@@ -65,6 +65,9 @@ class TextModule(nn.Module, ABC):
     def on_trained(self) -> None:
         """Undo what only training needs, as by merging adapters."""
 
+    def check_learnable(self, train: Examples) -> None:
+        """Refuse training rows of which truncation leaves nothing to learn from."""
+
     def warn_of_cuts(self, data: list[Examples], stacklevel: int = 3) -> None:
         if n_cut := sum(examples.cut.sum() for examples in data):
             warnings.warn(

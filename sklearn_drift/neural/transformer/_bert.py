@@ -1,5 +1,6 @@
 """Fine-tune any transformers classifier, with an offset."""
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -124,7 +125,7 @@ class BertNLI(TransformerClassifier):
         labels = pd.Index(names).to_numpy()
         return Labels(labels) if config.problem_type == MULTI_LABEL else Classes(np.unique(labels))
 
-    def _head(self, target: Discrete) -> Head:
+    def _head(self, target: Discrete, reads_chats: bool) -> Head:
         return Head(target.classes, MULTI_LABEL if isinstance(target, Labels) else SINGLE_LABEL)
 
     def _kept_outputs(self, config: Any, target: Discrete) -> list[int] | None:
@@ -143,19 +144,19 @@ class BertNLI(TransformerClassifier):
             f"{classes.tolist()}. To keep it, pass label_map={{your_label: its_label, ...}}."
         )
 
-    def _other_reading(self, config: Any, tokenizer: Any) -> str | None:
-        if self._kind == Labels.name and config.problem_type != MULTI_LABEL:
-            return (
-                f"The head of {self.model} is not marked as {MULTI_LABEL}: its problem_type is "
-                f"{config.problem_type}. Here each output has its own sigmoid, which is right only "
-                "if it was trained so, or is trained further."
+    def _check_link(self, config: Any, target: Discrete) -> None:
+        ours, theirs = self._head(target, reads_chats=False).problem_type, config.problem_type
+        if self.max_epochs == 0 and theirs not in (None, ours):
+            raise ValueError(
+                f"The head of {self.model} was trained for {theirs}, and here it would be read as "
+                f"{ours}. Raise max_epochs above 0 to train it for that."
             )
-        if self._kind == Classes.name and config.problem_type in (MULTI_LABEL, "regression"):
-            return (
-                f"The head of {self.model} was trained for {config.problem_type}. Here its outputs "
-                "compete in a softmax, so they are not the scores that transformers gives."
+        if self.max_epochs == 0 and theirs is None and ours == MULTI_LABEL:
+            warnings.warn(
+                f"The head of {self.model} is not marked as {MULTI_LABEL}. As y has several labels "
+                "a row, each output gets its own sigmoid, which is right if it was trained so.",
+                stacklevel=2,
             )
-        return None
 
     def _last_layer_inputs(self, X: Any) -> tuple[np.ndarray, bool]:
         """Also return whether that layer has an intercept. A decoder's has none."""
@@ -173,6 +174,5 @@ class BertNLI(TransformerClassifier):
     def _with_last_layer(self, coef: np.ndarray, intercept: np.ndarray) -> Self:
         module = self.net_.module_.with_output_layer(coef, intercept)
         history = self.net_.plain_history()
-        return stand_in(
-            self, net_=predicting_net(self, module, self.lr_, history, self.net_.device)
-        )
+        net = predicting_net(self, module, self.lr_, history, self.net_.device)
+        return stand_in(self, net_=net, _own_source=None)

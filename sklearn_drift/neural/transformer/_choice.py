@@ -11,6 +11,8 @@ from ._heads import head_labels, match_labels
 
 # With this problem_type, transformers' pipeline returns the score itself and not its sigmoid.
 _HEAD = Head(np.array(["score"]), "regression")
+# The label tells an export that reads chats from one that only inherited a chat template.
+_CHAT_HEAD = Head(np.array(["reward"]), "regression")
 
 
 class BertChoice(TransformerClassifier):
@@ -26,14 +28,14 @@ class BertChoice(TransformerClassifier):
     ----------
     model : str or path, default="google-bert/bert-base-uncased"
         A Hub name or a folder. A trained head with one output, as a reward model or a
-        cross-encoder has, is kept.
+        cross-encoder has, is kept, and so is its use of a chat template.
     batch_size : int, default=32
         In training, rows in a batch, each with all of its options. In prediction, see
         :class:`BertNLI`, with an option for a row.
     max_length : int, default=128
         The tokens of a prompt and one option together. The longer of the two is cut first, so an
-        option can always keep half. A warning counts the rows in which several options were cut
-        to the same length.
+        option can always keep half. A chat is cut as one text. A warning counts the rows in which
+        several options were cut to the same length.
     label_map : dict, default=None
         ``{"score": its_label}`` keeps one output of a trained head that has several.
     loss : callable, default=None
@@ -69,8 +71,8 @@ class BertChoice(TransformerClassifier):
     def _target_of(self, config: Any) -> Discrete:
         return Options(np.arange(2))
 
-    def _head(self, target: Discrete) -> Head:
-        return _HEAD
+    def _head(self, target: Discrete, reads_chats: bool) -> Head:
+        return _CHAT_HEAD if reads_chats else _HEAD
 
     def _kept_outputs(self, config: Any, target: Discrete) -> list[int] | None:
         if self.label_map is not None:
@@ -83,12 +85,6 @@ class BertChoice(TransformerClassifier):
             'option needs one score. To keep one output, pass label_map={"score": its_label}.'
         )
 
-    def _other_reading(self, config: Any, tokenizer: Any) -> str | None:
-        # The label "score" marks an export of ours, which was trained on pairs of texts.
-        if not tokenizer.chat_template or head_labels(config) == _HEAD.labels.tolist():
-            return None
-        return (
-            f"{self.model} has a chat template, and BertChoice gives it the prompt and the option "
-            "as a plain pair of texts. If it was trained with the template, its scores here differ "
-            "from those that it was trained to give."
-        )
+    def _reads_chats(self, config: Any, tokenizer: Any) -> bool:
+        head = head_labels(config), config.problem_type
+        return bool(tokenizer.chat_template) and head != (_HEAD.labels.tolist(), _HEAD.problem_type)

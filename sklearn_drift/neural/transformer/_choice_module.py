@@ -6,8 +6,9 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
+from jinja2 import TemplateError
 
-from ..._targets import Options, read_choices
+from ..._targets import Choices, Options, read_choices
 from ...exceptions import TruncationWarning
 from ..training import Examples, OptionRows
 from ._module import TransformerModule
@@ -41,6 +42,8 @@ class ChoiceModule(TransformerModule):
         # Sorting makes the batches, and so the rounding and dropout, independent of option order.
         places = {pair: place for place, pair in enumerate(sorted(set(every)))}
         distinct = np.array(list(places), dtype=object)
+        if self.reads_chats:
+            distinct = self._as_chats(distinct)
         options = super().encode(distinct)
         mask = Options.of(np.array(list(map(len, texts[:, -1])))).mask
         entries = np.full(mask.shape, -1)
@@ -68,6 +71,30 @@ class ChoiceModule(TransformerModule):
                 TruncationWarning,
                 stacklevel=stacklevel,
             )
+
+    def check_learnable(self, train: Any) -> None:
+        tokens = train.options.inputs["input_ids"]
+        by_option = np.split(tokens.ids, tokens.starts[1:])
+        rows = train.entries[train.cut]
+        n_tied = sum(len({by_option[n].tobytes() for n in row[row >= 0]}) == 1 for row in rows)
+        if n_tied > len(train) / 2:
+            raise ValueError(
+                f"In {n_tied} of {len(train)} rows, the options are the same once they are cut to "
+                f"{self.max_length} tokens, so they teach nothing. Raise max_length."
+            )
+
+    def _as_chats(self, texts: np.ndarray) -> np.ndarray:
+        """One column, of what the chat template makes of each prompt and option."""
+        prompts = texts[:, 0].tolist() if texts.shape[1] == 2 else None
+        chats = Choices(prompts, texts[:, -1].tolist(), np.ones(len(texts), int)).chats()
+        try:
+            written = self.tokenizer.apply_chat_template(chats, tokenize=False)
+        except TemplateError as error:
+            raise ValueError(
+                f"The model's chat template refuses a row: {error}. Give each row a prompt whose "
+                "roles the template takes."
+            ) from error
+        return np.array(written, dtype=object)[:, None]
 
     def _fills_its_room(self, texts: np.ndarray, encoded: Examples) -> np.ndarray:
         """Whether each option has as many tokens as truncation lets it keep, or more.

@@ -5,10 +5,9 @@ import os
 import warnings
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
-from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self, cast
 
 import numpy as np
 from sklearn.base import clone
@@ -16,7 +15,6 @@ from sklearn.utils.validation import check_is_fitted, check_memory
 
 from ..._base import stand_in
 from ..._rows import Rows
-from ..._staging import staged
 from ..._targets import Discrete
 from ..._validation import check_count
 from ..training import (
@@ -27,13 +25,17 @@ from ..training import (
     predicting_net,
     seeded,
 )
-from ._export import interface_of, public_name, write_card
-from ._heads import declares_head, output_layer, relabel
-from ._hub import Checkpoint
+from ._agreement import disagreement
+from ._card import describe_distillation
+from ._cross_encoder import follow_cross_encoder, saved_prompt
+from ._export import export
+from ._heads import MULTI_LABEL, declares_head, output_layer, relabel
+from ._hub import Checkpoint, Loaded, flaw_of
 from ._lora import as_checkpoint, as_lora_config, describe_lora, is_adapter_folder
 from ._module import TransformerModule
-from ._sources import Snapshot, as_source
-from ._special_tokens import separate_pairs
+from ._snapshot import Snapshot
+from ._sources import OTHER_MODELS, public_name, read_source
+from ._special_tokens import for_plain_text, separate_pairs
 
 _BERT_BASE_LR, _BERT_BASE_WEIGHTS = 2e-5, 85e6
 _NEW_HEAD_LR, _KEPT_HEAD_LR = 1e-3, 1e-4
@@ -59,7 +61,7 @@ class TransformerClassifier(NeuralClassifier):
     _module_class: ClassVar[type[TransformerModule]] = TransformerModule
     _card: dict[str, str] | None = None  # what the model card says of the shortcut and the method
     _subtracted = False  # whether it is the main model of a subtraction
-    _own_source: Snapshot | None = None  # a temporary copy of the fitted weights
+    _own_source: Snapshot | None = None  # ``model``, if the fitted weights are those in it
     _teacher: Any
 
     def __init__(
@@ -115,11 +117,14 @@ class TransformerClassifier(NeuralClassifier):
     def from_pretrained(cls, source: Any, tokenizer: Any = None, **params: Any) -> Self:
         """Return a fitted model that predicts as ``source`` does, with no data.
 
+        It keeps a copy, so neither it nor a clone reads ``source`` again. The copy is checked
+        against the source on a few texts, and refused if it differs.
+
         Parameters
         ----------
         source : str, path, model, pipeline or Trainer
-            A transformers model with a trained head. One in memory is copied to a temporary
-            folder, with any adapters merged, and is not changed.
+            A transformers model with a trained head. It is not changed. Any adapters are merged
+            into the copy.
         tokenizer : tokenizer, str or path, optional
             Needed for a bare model. Otherwise it replaces the source's own.
         **params : dict
@@ -129,37 +134,41 @@ class TransformerClassifier(NeuralClassifier):
             "LABEL_0" become 0, 1, 2, ...
         """
         settings: Any = {"max_epochs": 0, "max_length": _NO_LIMIT} | params
-        model = cls(as_source(source, tokenizer), **settings)
-        config = model._source().config()
-        if not declares_head(config):
-            raise ValueError(
-                f"{source} has no trained head. Fit {cls.__name__}(model) on your data."
-            )
+        snapshot, original, tokenizer = read_source(source, tokenizer)
+        model, config = cls(snapshot, **settings), snapshot.config()
         target = model._target_of(config)
         model._kind, model.classes_ = target.name, target.classes
         model._check_settings(target, has_validation=True)
         with seeded(0):
-            module = stand_in(model, max_epochs=0)._build_module(np.empty((0, 1)))
+            untrained = stand_in(model, model=snapshot.lending(), max_epochs=0)
+            module = untrained._build_module(np.empty((0, 1))).eval()
+        outputs = model._kept_outputs(config, target) or []
+        if found := disagreement(module, original, tokenizer, outputs):
+            raise ValueError(
+                f"A copy of {snapshot} does not predict as it does: {found}. Saving keeps no hook, "
+                f"patched method or changed layer. {OTHER_MODELS}"
+            )
         model.max_length = params.get("max_length", module.max_length)
         model.lr_ = model._automatic_lr(module) if model.lr == "auto" else float(model.lr)
         model.net_ = predicting_net(model, module, model.lr_, [], choose_device(model.device))
         model._n_text_columns = model.precision_ = None
-        model._own_source = model.model if isinstance(model.model, Snapshot) else None
+        model._own_source = None if module.source_outputs is None else snapshot
         return model
 
     def save_pretrained(self, folder: str | PathLike[str], *, drop_in: bool = False) -> None:
         """Write an ordinary transformers checkpoint, and a short model card.
 
-        Nothing in ``folder`` is replaced until every new file is on disk. Of several processes,
-        only the first writes.
+        Nothing in ``folder`` is replaced until stock transformers has loaded the new files, and has
+        computed from them what this model does. Of several processes, only the first writes.
 
         Parameters
         ----------
         folder : str or path
-            Where to write. A README.md of your own is kept, and the card is then DEBIASING.md.
+            Where to write. An older checkpoint there is replaced, with its weights in every
+            format. Other files are kept. If there is a README.md, the card is DEBIASING.md.
         drop_in : bool, default=False
-            False writes your labels, in the order of ``classes_``, and ``max_length``. True keeps
-            the source's label names, their order and its length limit, so that its server needs no
+            False writes your labels, in the order of ``classes_``, and ``max_length``. True writes
+            the source's own files with only the weights replaced, so that its server needs no
             change. That needs the source's whole head to have been kept.
         """
         check_is_fitted(self)
@@ -168,7 +177,7 @@ class TransformerClassifier(NeuralClassifier):
             raise ValueError(
                 f"{folder} holds an adapter, which would be loaded instead. Use another."
             )
-        if drop_in and module.interface is None:
+        if drop_in and module.source_outputs is None:
             raise ValueError(
                 "This model cannot stand in for its source: it has a new head, fewer labels or "
                 "another kind of target, or was stored before its source was recorded. Fit it on "
@@ -181,11 +190,20 @@ class TransformerClassifier(NeuralClassifier):
                 stacklevel=2,
             )
         if is_first_rank():
-            trained = "fine-tuned" if self.history_ else "none: the source as it is"
-            with staged(folder) as staging:
-                module.write(staging, drop_in)
-                facts = {"Source": module.origin} | (self._card or {"Method": trained})
-                write_card(facts, staging, folder)
+            export(module, folder, drop_in, self._facts())
+
+    def _facts(self) -> dict[str, str]:
+        """What the model card says."""
+        module = self.net_.module_
+        trained = "fine-tuned" if self.history_ else "none: the source as it is"
+        facts = {"Source": module.origin} | (self._card or {"Method": trained})
+        if hasattr(self, "distillation_"):
+            facts["Distillation"] = describe_distillation(self.distillation_)
+        if module.reads_chats:
+            facts["Input"] = "a chat, through the tokenizer's chat template"
+        if prompt := saved_prompt(module.source_files):
+            facts["Input"] = f"the prompt {prompt!r} goes before the first text"
+        return facts
 
     def _student(self, params: dict[str, Any]) -> Self:
         """An unfitted estimator that starts from this one's weights, with checked settings."""
@@ -201,38 +219,44 @@ class TransformerClassifier(NeuralClassifier):
         """Train on the column "wanted", and become a checkpoint as ``from_pretrained`` gives."""
         teacher = self.__dict__.pop("_teacher")
         source = teacher.net_.module_
-        self._start_from(source)
+        self._start_from(source, source.origin)
         self._train(self._read_all(self._learn_target(rows), None), Distillation())
-        if source.interface is None:  # the copy's own labels are not those of the first source
-            self.net_.module_.interface = None
-        self._start_from(self.net_.module_)
+        module = self.net_.module_
+        if source.source_outputs is None:  # the copy's own labels are not the first source's
+            module.source_outputs = None
+        self._start_from(module, f"{module.origin}, distilled")
         self._n_text_columns = teacher._n_text_columns
         return self.set_params(max_epochs=0)
 
-    def _start_from(self, module: TransformerModule) -> None:
-        """Name a copy of ``module`` as the source of later fits."""
-        drop_in = module.interface is not None
-        self.model = self._own_source = Snapshot.of(
-            partial(module.write, drop_in=drop_in), module.origin
-        )
+    def _start_from(self, module: TransformerModule, name: str) -> None:
+        """Make ``module`` the source of later fits."""
+        drop_in = module.source_outputs is not None
+        model, files = module.as_source() if drop_in else module.as_own()
+        self.model = self._own_source = Snapshot.of(name, model, files, module.reads_chats)
         self.label_map = self.label_map if drop_in else None
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
-        state.pop("_own_source", None)
-        return state | {"model": None} if self.model is self._own_source else state
+        if (own := state.pop("_own_source", None)) is not None and own is self.model:
+            return state | {"model": None, "_source_name": str(own)}  # the weights are stored once
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
-        if self.model is None and hasattr(self, "net_"):  # a temporary folder is not pickled
-            self._start_from(self.net_.module_)
+        stored: Any = self.model
+        if isinstance(stored, dict):
+            with seeded(0):
+                self.model = Snapshot.restored(stored)
+        elif stored is None and hasattr(self, "net_"):
+            module = self.net_.module_
+            self._start_from(module, self.__dict__.pop("_source_name", module.origin))
 
     @abstractmethod
     def _target_of(self, config: Any) -> Discrete:
         """The target that a trained head predicts."""
 
     @abstractmethod
-    def _head(self, target: Discrete) -> Head:
+    def _head(self, target: Discrete, reads_chats: bool) -> Head:
         """The head that this target needs."""
 
     @abstractmethod
@@ -243,9 +267,12 @@ class TransformerClassifier(NeuralClassifier):
     def _mismatch(self, config: Any, target: Discrete) -> str:
         """Say why the trained head cannot be kept."""
 
-    @abstractmethod
-    def _other_reading(self, config: Any, tokenizer: Any) -> str | None:
-        """A warning, if a kept head may have been trained to be used in another way."""
+    def _check_link(self, config: Any, target: Discrete) -> None:
+        """Refuse a kept head whose outputs would be read otherwise than it was trained."""
+
+    def _reads_chats(self, config: Any, tokenizer: Any) -> bool:
+        """Whether a kept head was trained on chats."""
+        return False
 
     def _check_settings(self, target: Discrete, has_validation: bool) -> None:
         super()._check_settings(target, has_validation)
@@ -258,6 +285,9 @@ class TransformerClassifier(NeuralClassifier):
         for stale in ("_card", "_subtracted", "_own_source", "distillation_"):
             self.__dict__.pop(stale, None)
         super()._train(parts, objective)
+        is_whole = self.max_epochs == 0 and self.net_.module_.source_outputs is not None
+        if is_whole and isinstance(self.model, Snapshot):
+            self._own_source = self.model
 
     def _check_source(self, target: Discrete) -> None:
         check_memory(self.memory)
@@ -278,13 +308,25 @@ class TransformerClassifier(NeuralClassifier):
         if declares_head(config) and kept is None and self.max_epochs == 0:
             mismatch = self._mismatch(config, target)
             raise ValueError(f"{mismatch} With max_epochs=0 no new head is trained: raise it.")
+        if kept is None and self.max_epochs == 0:
+            raise ValueError(
+                f"{self.model} has no trained head, so it would predict at random. Raise "
+                "max_epochs above 0 to train one."
+            )
+        if kept is not None:
+            self._check_link(config, target)
         return config, source.tokenizer(config), kept
 
-    def _source(self) -> Checkpoint:
-        return as_checkpoint(os.path.expanduser(self.model))
+    def _source(self) -> Checkpoint | Snapshot:
+        is_held = isinstance(self.model, Snapshot)
+        return cast(Snapshot, self.model) if is_held else as_checkpoint(os.fspath(self.model))
 
-    def _pretrained_source(self) -> Any:
-        return self._source().name if isinstance(self.model, str | PathLike) else None
+    def _pretrained_source(self) -> str | None:
+        """The folder that a fit reads, if no setting names it. A snapshot counts by its pickle."""
+        source = self._source() if isinstance(self.model, str | PathLike) else None
+        if not isinstance(source, Checkpoint):
+            return None
+        return str(source.base if Path(self.model).expanduser().is_dir() else source.folder)
 
     def _source_settings(self) -> Any:
         return self._source().written_config()
@@ -294,45 +336,64 @@ class TransformerClassifier(NeuralClassifier):
         if declares_head(config) and kept is None:
             mismatch = self._mismatch(config, self._target)
             warnings.warn(f"{mismatch} It is discarded.", stacklevel=5)
-        elif kept is None and self.max_epochs == 0:
-            message = (
-                f"{self.model} has no trained head, so with max_epochs=0 it predicts at random."
-            )
-            warnings.warn(message, stacklevel=5)
-        model, missing = self._source().classifier(config)
-        encoder = f"{model.base_model_prefix}."
-        if lost := sorted(n for n in missing if n.startswith(encoder) and "pooler" not in n):
-            message = f"{self.model} lacks {len(lost)} of the encoder's weights, such as {lost[0]}."
-            warnings.warn(f"{message} They start at random.", stacklevel=5)
-        if kept is not None:
-            self._check_kept_head(config, tokenizer, sorted(missing.difference(lost)))
-        elif texts.shape[1] == 2:  # a kept head needs the input format that it was trained on
-            separate_pairs(tokenizer)
-        head = self._head(self._target)
-        interface = interface_of(config, tokenizer, kept, head.problem_type)
-        relabel(model, head.labels, kept, head.problem_type)
-
-        module = self._module_class(model, tokenizer, self.max_length)
-        module.has_new_head = kept is None
-        module.origin, module.interface = public_name(self.model), interface
-        new = set() if kept else set(output_layer(model).parameters())
-        module.untrained_weights = missing | {n for n, w in model.named_parameters() if w in new}
+        loaded = self._source().classifier(config)
+        self._check_weights(config, loaded, keeps_head=kept is not None)
+        loaded.model.name_or_path = origin = public_name(self.model)
+        if kept is None:
+            module = self._with_new_head(loaded.model, tokenizer, has_pairs=texts.shape[1] == 2)
+        else:
+            module = self._with_kept_head(loaded, config, tokenizer, kept)
+        module.origin, module.has_new_head = origin, kept is None
+        module.untrained_weights |= loaded.missing
         if self.freeze_encoder:
             module.freeze_encoder(self.memory)
         elif self.lora is not None and self.max_epochs > 0:
             module.add_adapters(self.lora)
         return module
 
-    def _check_kept_head(self, config: Any, tokenizer: Any, missing: list[str]) -> None:
-        if missing:
-            message = (
-                f"The head of {self.model} lacks the weights {missing}, which start at random."
+    def _check_weights(self, config: Any, loaded: Loaded, keeps_head: bool) -> None:
+        encoder = f"{loaded.model.base_model_prefix}."
+        if lost := sorted(n for n in loaded.missing if n.startswith(encoder) and "pooler" not in n):
+            raise ValueError(
+                f"{self.model} lacks {len(lost)} of the encoder's weights, such as {lost[0]}, "
+                "which would be random. Save it again from a stock transformers model."
             )
+        if keeps_head and (flaw := flaw_of(config, loaded)):
+            message = f"The trained model in {self.model} {flaw}."
             if self.max_epochs == 0:
-                raise ValueError(f"{message} Raise max_epochs above 0 to train them.")
-            warnings.warn(message, stacklevel=6)
-        if caution := self._other_reading(config, tokenizer):
-            warnings.warn(caution, stacklevel=6)
+                raise ValueError(f"{message} Raise max_epochs above 0 to train the stock head.")
+            warnings.warn(f"{message} Training does not start from its predictions.", stacklevel=6)
+
+    def _with_new_head(self, model: Any, tokenizer: Any, has_pairs: bool) -> TransformerModule:
+        tokenizer = for_plain_text(tokenizer)
+        if has_pairs:
+            separate_pairs(tokenizer)
+        if getattr(model.config, "pad_token_id", None) is None:  # so that the export runs batches
+            model.config.pad_token_id = tokenizer.pad_token_id
+        head = self._head(self._target, reads_chats=False)
+        relabel(model, head.labels, None, head.problem_type)
+        module = self._module_class(model, tokenizer, self.max_length)
+        new = set(output_layer(model).parameters())
+        module.untrained_weights = {name for name, each in model.named_parameters() if each in new}
+        return module
+
+    def _with_kept_head(
+        self, loaded: Loaded, config: Any, tokenizer: Any, kept: list[int]
+    ) -> TransformerModule:
+        """It reads text as the source does."""
+        source = self._source()
+        files = source.files(config)
+        follow_cross_encoder(files, tokenizer, str(self.model))
+        reads_chats = source.allows_chats and self._reads_chats(config, tokenizer)
+        head = self._head(self._target, reads_chats)
+        same_link = (config.problem_type == MULTI_LABEL) == (head.problem_type == MULTI_LABEL)
+        is_stock = not flaw_of(config, loaded._replace(missing=set()))
+        stands_in = same_link and is_stock and len(kept) == config.num_labels
+        relabel(loaded.model, head.labels, kept, head.problem_type)
+        module = self._module_class(loaded.model, tokenizer, self.max_length)
+        module.source_files, module.reads_chats = files, reads_chats
+        module.source_outputs = kept if stands_in else None
+        return module
 
     def _rebuild_module(self, state: dict[str, Any]) -> TransformerModule:
         return self._module_class.from_plain_state(state)

@@ -1,82 +1,49 @@
-"""Writing a checkpoint in the form of its source, and the model card."""
+"""Writing a checkpoint into a folder that may hold an older one, and files of the user's."""
 
-import copy
-import re
+import shutil
 from pathlib import Path
-from typing import Any
 
-import numpy as np
+import torch
+import transformers
 
-from ..._version import __version__
-from ._heads import MULTI_LABEL, head_labels, relabel
-from ._hub import quiet_transformers
+from ..._staging import staged_together
+from ._agreement import disagreement
+from ._card import place_card
+from ._cross_encoder import CROSS_ENCODER_FILES
+from ._files import TOKENIZER_FILES, is_weights, listing, matches, write_files
+from ._hub import load, load_config, save_model
+from ._module import TransformerModule
 
-_CARD_MARK = "<!-- Written by sklearn_drift, which replaces this file at the next export. -->"
-_CARD = """---
-library_name: transformers
-pipeline_tag: text-classification
----
-{mark}
-
-# A model fitted with sklearn_drift {version}
-
-It is an ordinary transformers checkpoint, and needs nothing of sklearn_drift to run.
-
-{facts}
-{caution}"""
-_CAUTION = """
-Debiasing costs accuracy wherever the shortcut still holds, and removes only what the bias model
-sees. Check this model on your own data.
-"""
+# Libraries read these, so one that an older checkpoint left would change what the new one does.
+_SETTINGS = ("config.json", "generation_config.json", *TOKENIZER_FILES, *CROSS_ENCODER_FILES)
+_PAGES = ("README.md", "DEBIASING*.md")
 
 
-def interface_of(config: Any, tokenizer: Any, kept: list[int] | None, problem_type: str) -> Any:
-    """What a server of the source relies on; None if the new model cannot offer the same."""
-    same_link = (config.problem_type == MULTI_LABEL) == (problem_type == MULTI_LABEL)
-    if kept is None or len(kept) < config.num_labels or not same_link:
-        return None
-    return {
-        "labels": head_labels(config),
-        "outputs": np.argsort(kept).tolist(),  # ours, for each of the source's
-        "problem_type": config.problem_type,
-        "max_length": tokenizer.model_max_length,
-        "truncation": tokenizer.backend_tokenizer.truncation if tokenizer.is_fast else None,
-    }
+def export(module: TransformerModule, folder: Path, drop_in: bool, facts: dict[str, str]) -> None:
+    model, files = module.as_source() if drop_in else module.as_own()
+    old = list(listing(folder)) if folder.is_dir() else []
+    stale = [name for name in old if is_weights(name) or matches(name, _SETTINGS)]
+    users = set(old).difference(stale, module.tokenizer.vocab_files_names.values())
+    files = {name: files[name] for name in files if name not in users}
+    pages = {name: files[name] for name in files if matches(name, _PAGES)}
+    pages |= {name: (folder / name).read_bytes() for name in old if matches(name, _PAGES)}
+
+    with staged_together(folder, stale, last="config.json") as staging:
+        save_model(model, staging, weights_only=True)
+        write_files(files | place_card(facts, pages), staging)
+        for weights in staging.glob("*.safetensors"):  # safetensors lets only their owner read them
+            shutil.copymode(staging / "config.json", weights)
+        _check(module, staging, module.source_outputs if drop_in else None)
 
 
-def write_drop_in(model: Any, tokenizer: Any, interface: dict[str, Any], folder: Path) -> None:
-    """Only the head and the configuration are copied, so other threads can go on predicting."""
-    twin = copy.deepcopy(model, {id(model.base_model): model.base_model})
-    relabel(twin, np.array(interface["labels"]), interface["outputs"], interface["problem_type"])
-    tokenizer = copy.deepcopy(tokenizer)
-    tokenizer.model_max_length = interface["max_length"]
-    if interface["truncation"]:
-        tokenizer.backend_tokenizer.enable_truncation(**interface["truncation"])
-    elif tokenizer.is_fast:
-        tokenizer.backend_tokenizer.no_truncation()
-    with quiet_transformers():
-        twin.save_pretrained(folder)
-        tokenizer.save_pretrained(folder)
-
-
-def public_name(source: Any) -> str:
-    """A Hub name, or a folder's own name without the path that leads to it."""
-    name = str(getattr(source, "origin", source))
-    path = Path(name).expanduser()
-    return path.resolve().name if path.is_absolute() or path.exists() else name
-
-
-def write_card(facts: dict[str, str], staging: Path, folder: Path) -> None:
-    """A README that someone else wrote is left alone, and the card goes beside it."""
-    readme = folder / "README.md"
-    taken = readme.exists() and _CARD_MARK.encode() not in readme.read_bytes()
-    lines = "\n".join(f"- **{name}:** {_as_code(value)}" for name, value in facts.items())
-    caution = _CAUTION if "Shortcut" in facts else ""
-    card = _CARD.format(mark=_CARD_MARK, version=__version__, facts=lines, caution=caution)
-    (staging / ("DEBIASING.md" if taken else readme.name)).write_text(card, "utf-8", "replace")
-
-
-def _as_code(text: str) -> str:
-    """A Markdown code span, in which the user's terms and labels stay text."""
-    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{fence} {' '.join(text.split())} {fence}"
+def _check(module: TransformerModule, staging: Path, outputs: list[int] | None) -> None:
+    problem = "Nothing was written, since transformers would not load the export as this model:"
+    config = load_config(staging)
+    tokenizer = load(transformers.AutoTokenizer, staging, problem, config=config)
+    options = {"dtype": torch.float32, "output_loading_info": True, "use_kernels": False}
+    auto_class = transformers.AutoModelForSequenceClassification
+    model, report = load(auto_class, staging, problem, config=config, **options)
+    if strays := sorted({*report["missing_keys"], *report["unexpected_keys"]}):
+        raise ValueError(f"{problem} the weight {strays[0]} is in one and not in the other.")
+    if found := disagreement(module, model, tokenizer, outputs or list(range(config.num_labels))):
+        raise ValueError(f"{problem} {found}.")

@@ -9,7 +9,7 @@ import torch
 
 from ..._cache import remembered
 from ..training import Examples, fingerprint
-from ._stock import run_stock
+from ._stock import cannot_batch, run_stock
 
 
 def encoded_once(model: Any, examples: Examples, batches: Iterable[Any], memory: Any) -> Examples:
@@ -19,7 +19,7 @@ def encoded_once(model: Any, examples: Examples, batches: Iterable[Any], memory:
     """
     key = None
     if memory is not None:
-        described = {"class": type(model).__name__, "config": model.config.to_dict()}
+        described = {"class": type(model).__name__, "config": model.config.to_diff_dict()}
         rows = [replace(examples, targets={})]
         key = fingerprint(described, model.base_model.parameters(), rows)
     found = remembered(
@@ -43,6 +43,8 @@ def run_head(model: Any, ends: dict[str, Any]) -> tuple[torch.Tensor, torch.Tens
 def _encode_all(model: Any, batches: Iterable[Any], n_rows: int) -> tuple[type, Any] | None:
     stored: dict[str, Any] = {}
     for rows, inputs in batches:
+        if cannot_batch(model, inputs["input_ids"]):
+            return None
         logits, output = _logits_and_states(model, inputs)
         mask = inputs["attention_mask"]
         places = torch.column_stack([mask.argmax(dim=1), mask.cumsum(dim=1).argmax(dim=1)])

@@ -37,6 +37,7 @@ def match_labels(
     ]
     outputs = [output for output in found if output is not None]
     if len(set(outputs)) == len(classes):
+        _check_unambiguous(config, outputs, label_map)
         return outputs
     if label_map is None or config.num_labels < len(classes):
         return None
@@ -44,6 +45,18 @@ def match_labels(
         f"label_map is {{your_label: its_label}}, and must give each of {classes.tolist()} a "
         f"different one of {head_labels(config)}, but it is {dict(label_map)}."
     )
+
+
+def _check_unambiguous(
+    config: Any, outputs: list[int], label_map: Mapping[Any, Any] | None
+) -> None:
+    names, by_number = head_labels(config), set(map(str, (label_map or {}).values()))
+    for output in outputs:
+        if names.count(names[output]) > 1 and str(output) not in by_number:
+            raise ValueError(
+                f"Several of the head's outputs {names} are named {names[output]!r}. Give each "
+                "output its own label, with label_map={your_label: its_number, ...}."
+            )
 
 
 def match_multi_label(
@@ -64,7 +77,7 @@ def output_layer(model: Any) -> nn.Linear:
 
 
 def relabel(
-    model: Any, classes: np.ndarray, kept_outputs: list[int] | None, problem_type: str
+    model: Any, classes: np.ndarray, kept_outputs: list[int] | None, problem_type: str | None
 ) -> None:
     """Make the model's outputs those of ``classes``: the kept ones reordered, or new ones."""
     layer = output_layer(model)

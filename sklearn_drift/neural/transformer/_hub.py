@@ -1,17 +1,25 @@
-"""Reading transformers checkpoints, from the Hub, a folder or a pickle. Remote code never runs."""
+"""Loading and saving the parts of a checkpoint with transformers. Remote code never runs."""
 
+import copy
+import json
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import transformers
 from transformers.utils import logging
 
-from ._special_tokens import with_structure_kept_out
+from ._download import cannot_load
+from ._files import Files, read_files, read_side_files, temporary_folder
 
+# What older releases and pretraining leave in a checkpoint, and no stock classifier reads.
+_LEFTOVERS = re.compile(
+    r"^(cls|lm_head)\.|\.pooler\.|\.(position_ids|inv_freq|masked_bias)$|\.(attn|attention)\.bias$"
+)
 _LOADING = threading.RLock()
 
 
@@ -40,11 +48,7 @@ def load(auto_class: Any, name: str | Path, problem: str | None = None, **option
         with quiet_transformers():
             return auto_class.from_pretrained(str(name), trust_remote_code=False, **options)
     except (OSError, RuntimeError, ValueError) as error:
-        problem = problem or (
-            f"Cannot load the model {str(name)!r}. Give the name of a model on the Hugging Face "
-            "Hub, such as 'google-bert/bert-base-uncased', or a folder that save_pretrained wrote."
-        )
-        raise ValueError(f"{problem} transformers said: {error}") from error
+        raise ValueError(f"{problem or cannot_load(name)} transformers said: {error}") from error
 
 
 def load_any_config(name: str | Path, problem: str | None = None) -> Any:
@@ -75,41 +79,107 @@ def load_tokenizer(name: str | Path, config: Any) -> Any:
     tokenizer = load(transformers.AutoTokenizer, name, config=config)
     if len(tokenizer) <= len(tokenizer.all_special_tokens):
         raise ValueError(f"The model {str(name)!r} has no tokenizer files. Save them beside it.")
-    if tokenizer.pad_token is None:
-        tokenizer.pad_token = tokenizer.eos_token
-    with quiet_transformers():  # one that already splits them was trained so
-        return tokenizer if tokenizer.split_special_tokens else with_structure_kept_out(tokenizer)
+    return tokenizer
 
 
-def load_classifier(name: str | Path, config: Any, **options: Any) -> tuple[Any, set[str]]:
-    """Return the model in fp32, and the names of the weights that the checkpoint lacks."""
+class Loaded(NamedTuple):
+    model: Any
+    missing: set[str]  # the model's weights that the checkpoint lacks
+    unused: set[str]  # the checkpoint's weights that the model has no place for
+
+
+def load_classifier(name: str | Path, config: Any, **options: Any) -> Loaded:
+    """The model is in fp32."""
     options |= {"dtype": torch.float32, "output_loading_info": True, "use_kernels": False}
     auto_class = transformers.AutoModelForSequenceClassification
     model, report = load(auto_class, name, config=config, **options)
     for parameter in model.parameters():
         # A copy lets go of the file, which may be replaced. The fused optimiser ignores strides.
         parameter.data = parameter.data.clone(memory_format=torch.contiguous_format)
-    return model, {*report["missing_keys"], *(key[0] for key in report["mismatched_keys"])}
+    missing = {*report["missing_keys"], *(key[0] for key in report["mismatched_keys"])}
+    unused = {key for key in report["unexpected_keys"] if not _LEFTOVERS.search(key)}
+    return Loaded(model, missing, unused)
+
+
+def flaw_of(config: Any, loaded: Loaded) -> str | None:
+    """Say why a loaded classifier is not the one that was saved, if it is not."""
+    if loaded.missing:
+        return f"lacks {len(loaded.missing)} weight(s), such as {min(loaded.missing)}"
+    stock = type(loaded.model).__name__
+    if loaded.unused:
+        return f"has weights that a {stock} does not use, such as {min(loaded.unused)}"
+    if custom := [name for name in config.architectures if not hasattr(transformers, name)]:
+        return f"was saved by the class {custom[0]}, which may compute otherwise than a {stock}"
+    return None
+
+
+def with_shared_encoder(model: Any) -> Any:
+    """A copy of the head and the configuration alone."""
+    return copy.deepcopy(model, {id(model.base_model): model.base_model})
+
+
+def save_model(model: Any, folder: Path, weights_only: bool = False) -> None:
+    """Save in any process, where transformers would only in the first, and change nothing."""
+    twin = copy.copy(model)
+    twin.config = copy.deepcopy(model.config)
+    twin.should_save_on_this_rank = lambda is_main_process: True
+    with quiet_transformers():
+        twin.save_pretrained(folder)
+    for name in ("config.json", "generation_config.json") if weights_only else ():
+        (folder / name).unlink(missing_ok=True)
+
+
+def weight_files(model: Any) -> Files:
+    with temporary_folder() as folder:
+        save_model(model, folder, weights_only=True)
+        return read_files(folder)
+
+
+def config_file(config: Any, architecture: str) -> Files:
+    config = copy.deepcopy(config)
+    config.architectures = [architecture]
+    with temporary_folder() as folder, quiet_transformers():
+        config.save_pretrained(folder)
+        return read_files(folder)
+
+
+def tokenizer_files(tokenizer: Any) -> Files:
+    tokenizer = copy.deepcopy(tokenizer)
+    # transformers saves these only if the tokenizer was created with them.
+    for name, default in {"truncation_side": "right", "split_special_tokens": False}.items():
+        if getattr(tokenizer, name) != default:
+            tokenizer.init_kwargs[name] = getattr(tokenizer, name)
+    with temporary_folder() as folder, quiet_transformers():
+        tokenizer.save_pretrained(folder)
+        return read_files(folder)
+
+
+def settings_of(config_json: bytes) -> dict[str, Any]:
+    """The configuration as its file has it, which no release of transformers changes."""
+    written, ignored = json.loads(config_json), "transformers_version"
+    return {key: written[key] for key in sorted(written) if key[0] != "_" and key != ignored}
 
 
 class Checkpoint:
-    """A Hub name or a folder, as the parts that a classifier is built from."""
+    """A folder, as the parts that a classifier is built from."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    allows_chats = True
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = self.base = folder  # they differ for an adapter
 
     def config(self) -> Any:
-        return load_config(self.name)
+        return load_config(self.folder)
 
     def written_config(self) -> dict[str, Any]:
-        """The configuration as its file has it, which no release of transformers changes."""
-        with quiet_transformers():
-            written, _ = transformers.PreTrainedConfig.get_config_dict(self.name)
-        ignored = "transformers_version"
-        return {key: written[key] for key in sorted(written) if key[0] != "_" and key != ignored}
+        return settings_of((self.base / "config.json").read_bytes())
 
     def tokenizer(self, config: Any) -> Any:
-        return load_tokenizer(self.name, config)
+        return load_tokenizer(self.folder, config)
 
-    def classifier(self, config: Any) -> tuple[Any, set[str]]:
-        return load_classifier(self.name, config)
+    def files(self, config: Any) -> Files:
+        """All but the weights."""
+        return read_side_files(self.folder)
+
+    def classifier(self, config: Any) -> Loaded:
+        return load_classifier(self.folder, config)

@@ -10,8 +10,9 @@ import torch
 from transformers import AutoModel
 
 from ..._text import tokenize
-from ._hub import load, load_any_config, load_tokenizer, quiet_transformers
+from ._hub import load, load_any_config, quiet_transformers
 from ._lora import as_checkpoint
+from ._special_tokens import for_plain_text
 
 
 def hub_vectors(name: str, wanted: set[str], max_vocab: int) -> tuple[list[str], np.ndarray]:
@@ -47,11 +48,12 @@ def _load(name: str, version: tuple[Any, ...]) -> tuple[Any, np.ndarray, list[st
         f"embeddings={name!r} is not a file, and could not be loaded as a Hub model or a "
         "model's folder."
     )
-    config = load_any_config(as_checkpoint(name).name, problem)
+    checkpoint = as_checkpoint(name, problem)
+    config = load_any_config(checkpoint.base, problem)
     # A head that the checkpoint lacks is drawn from the global generator.
     with quiet_transformers(), torch.random.fork_rng(devices=[]):
-        model = load(AutoModel, name, problem, config=config, use_kernels=False)
-    tokenizer = load_tokenizer(name, model.config)
+        model = load(AutoModel, checkpoint.folder, problem, config=config, use_kernels=False)
+    tokenizer = for_plain_text(checkpoint.tokenizer(model.config))
     table = model.get_input_embeddings().weight.detach().float().numpy().copy()
     ids = sorted(tokenizer.get_vocab().values())
     texts = (text.strip().lower() for text in tokenizer.batch_decode([[each] for each in ids]))

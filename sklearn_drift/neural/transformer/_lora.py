@@ -1,4 +1,4 @@
-"""Low-rank adapters, through peft: training them, and loading a folder that holds one."""
+"""Low-rank adapters, through peft: training them, and merging those of a source."""
 
 import copy
 import re
@@ -15,8 +15,18 @@ from torch import nn
 from transformers.pytorch_utils import Conv1D
 
 from ..._validation import check_count
+from ._download import local_folder
+from ._files import TOKENIZER_FILES, Files, matches, read_side_files
 from ._heads import declares_head, head_labels, output_layer
-from ._hub import Checkpoint, load_classifier, load_config, quiet_transformers
+from ._hub import (
+    Checkpoint,
+    Loaded,
+    config_file,
+    load_classifier,
+    load_config,
+    load_tokenizer,
+    quiet_transformers,
+)
 
 _SAVED_PREFIX = "base_model.model."
 # These starts leave the base weights alone, or change them in the same way on each loading.
@@ -105,20 +115,40 @@ def _check_mergeable(model: Any, problem: str) -> None:
                 raise ValueError(f"{problem} peft said: {error}") from error
 
 
-def is_adapter_folder(name: str | Path) -> bool:
-    return Path(name, "adapter_config.json").is_file()
+def without_adapters(model: Any) -> Any:
+    """A copy with the adapters merged, whether peft wraps the model or transformers added them."""
+    if hasattr(model, "merge_and_unload"):
+        return copy.deepcopy(model).merge_and_unload()
+    if not getattr(model, "peft_config", None):
+        return model
+    peft, model = import_peft(), copy.deepcopy(model)
+    for name, layer in reversed(list(model.named_modules())):
+        if isinstance(layer, peft.utils.ModulesToSaveWrapper):
+            model.set_submodule(name, layer.modules_to_save[layer.active_adapters[0]])
+        elif isinstance(layer, peft.tuners.tuners_utils.BaseTunerLayer):
+            layer.merge()
+            model.set_submodule(name, layer.get_base_layer())
+    with torch.device("meta"), quiet_transformers():  # the copy would still save as an adapter
+        stock = type(model)(model.config)
+    stock.load_state_dict(model.state_dict(), strict=False, assign=True)
+    return stock
 
 
-def as_checkpoint(name: str) -> Checkpoint:
-    return AdapterFolder(name) if is_adapter_folder(name) else Checkpoint(name)
+def is_adapter_folder(folder: Path) -> bool:
+    return (folder / "adapter_config.json").is_file()
+
+
+def as_checkpoint(name: str, problem: str | None = None) -> Checkpoint:
+    folder = local_folder(name, problem)
+    return AdapterFolder(folder) if is_adapter_folder(folder) else Checkpoint(folder)
 
 
 class AdapterFolder(Checkpoint):
     """What peft's ``save_pretrained`` wrote, read as its base model with the adapter merged in."""
 
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.adapter = adapter = import_peft().PeftConfig.from_pretrained(folder)
+        self.adapter = adapter = import_peft().PeftConfig.from_pretrained(str(folder))
         start = str(getattr(adapter, "init_lora_weights", True))
         if adapter.is_prompt_learning:
             raise ValueError(f"The adapter in {folder} learns a prompt. Use a LoRA adapter.")
@@ -132,10 +162,10 @@ class AdapterFolder(Checkpoint):
                 f"The adapter in {folder} began with {start}, whose change to the base cannot be "
                 "repeated. Save it as plain LoRA, with path_initial_model_for_weight_conversion."
             )
-        super().__init__(adapter.base_model_name_or_path)
+        self.base = local_folder(adapter.base_model_name_or_path)
 
     def config(self) -> Any:
-        config = load_config(self.folder if self._has("config.json") else self.name)
+        config = load_config(self.folder if self._has("config.json") else self.base)
         with torch.device("meta"), quiet_transformers():
             blank = transformers.AutoModelForSequenceClassification.from_config(config)
         layer = output_layer(blank)
@@ -155,12 +185,19 @@ class AdapterFolder(Checkpoint):
         return config
 
     def tokenizer(self, config: Any) -> Any:
-        source = self.folder if self._has("tokenizer_config.json") else self.name
-        return Checkpoint(source).tokenizer(config)
+        folder = self.folder if self._has("tokenizer_config.json") else self.base
+        return load_tokenizer(folder, config)
 
-    def classifier(self, config: Any) -> tuple[Any, set[str]]:
+    def files(self, config: Any) -> Files:
+        files = read_side_files(self.base)
+        if self._has("tokenizer_config.json"):
+            files = {name: files[name] for name in files if not matches(name, TOKENIZER_FILES)}
+        files |= read_side_files(self.folder) | config_file(config, config.architectures[0])
+        return dict(sorted(files.items()))
+
+    def classifier(self, config: Any) -> Loaded:
         peft, saved = import_peft(), self._saved()
-        model, missing = load_classifier(self.name, config, ignore_mismatched_sizes=True)
+        model, missing, _ = load_classifier(self.base, config, ignore_mismatched_sizes=True)
         # An adapter of the bare encoder names its layers without the classifier's prefix.
         inside = not any(name.startswith(f"{model.base_model_prefix}.") for name in saved)
         adapted = model.base_model if inside else model
@@ -171,7 +208,7 @@ class AdapterFolder(Checkpoint):
         names = model.state_dict().keys()
         task = self.adapter.task_type if self.adapter.task_type == "SEQ_CLS" else None
         problem = (
-            f"The adapter in {self.folder} does not fit a classifier on {self.name}, or cannot be "
+            f"The adapter in {self.folder} does not fit a classifier on {self.base}, or cannot be "
             'merged. Use a plain LoRA adapter, with task_type="SEQ_CLS" if it has a head.'
         )
         try:
@@ -186,13 +223,14 @@ class AdapterFolder(Checkpoint):
         lacking = [name for name in report.missing_keys if ".default" in name]
         if strays := report.unexpected_keys + lacking + sorted(names ^ model.state_dict().keys()):
             raise ValueError(f"{problem} {strays[0]} is in one and not in the other.")
-        return model.requires_grad_(), missing - saved.keys()
+        config.get_text_config().vocab_size = model.config.get_text_config().vocab_size
+        return Loaded(model.requires_grad_(), missing - saved.keys(), set())
 
     def _has(self, file: str) -> bool:
         return Path(self.folder, file).is_file()
 
     def _saved(self) -> dict[str, torch.Tensor]:
-        weights = import_peft().load_peft_weights(self.folder, device="cpu")
+        weights = import_peft().load_peft_weights(str(self.folder), device="cpu")
         # With bias="all", peft also saves the head's bias under names that it does not load.
         spare = re.compile(r"\.(original_module|modules_to_save)\..*bias$")
         return {n.removeprefix(_SAVED_PREFIX): w for n, w in weights.items() if not spare.search(n)}

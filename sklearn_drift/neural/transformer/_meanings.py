@@ -7,7 +7,9 @@ import numpy as np
 import torch
 from transformers import AutoModel
 
+from ._download import local_folder
 from ._hub import load, load_any_config, load_tokenizer, quiet_transformers
+from ._special_tokens import for_plain_text
 
 _BATCH_SIZE, _MAX_LENGTH = 64, 12
 
@@ -34,8 +36,9 @@ def embed_terms(name: str, terms: list[str]) -> np.ndarray:
 @functools.lru_cache(maxsize=1)
 def _load(name: str) -> tuple[Any, Any]:
     problem = f"Cannot load the encoder {name!r}."
-    config = load_any_config(name, problem)
+    folder = local_folder(name, problem)
+    config = load_any_config(folder, problem)
     # A pooler that the checkpoint lacks is drawn from the global generator.
     with quiet_transformers(), torch.random.fork_rng(devices=[]):
-        model = load(AutoModel, name, problem, config=config, use_kernels=False)
-    return load_tokenizer(name, config), model.eval()
+        model = load(AutoModel, folder, problem, config=config, use_kernels=False)
+    return for_plain_text(load_tokenizer(folder, config)), model.eval()

@@ -2,8 +2,6 @@
 
 import copy
 from functools import partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 import numpy as np
@@ -12,10 +10,19 @@ from sklearn.utils.validation import check_memory
 
 from ..training import Examples, Prediction, TextModule, Tokens, ordered_batches
 from ._anatomy import HALF_PRECISIONS, MASK_PADDING, as_encoder
-from ._export import write_drop_in
+from ._cross_encoder import prompt_files, saved_prompt
+from ._files import Files, temporary_folder
 from ._frozen import encoded_once, run_head
-from ._heads import output_layer
-from ._hub import load_classifier, load_config, load_tokenizer, quiet_transformers
+from ._heads import head_labels, output_layer, relabel
+from ._hub import (
+    config_file,
+    load_classifier,
+    load_config,
+    load_tokenizer,
+    tokenizer_files,
+    weight_files,
+    with_shared_encoder,
+)
 from ._lora import add_adapters
 from ._precisions import int8_or_fastest, products_of
 from ._prediction import plain_encoder, predict_unpadded
@@ -23,12 +30,16 @@ from ._stock import run_stock
 from ._tokenize import tokenize
 from ._unpadded import run_unpadded, sparse_table
 
+_OF_THE_SOURCE = ("origin", "source_files", "source_outputs", "reads_chats")
+
 
 class TransformerModule(TextModule):
     """``model`` is the stock transformers model, and ``tokenizer`` its tokenizer."""
 
     origin = "not recorded"  # the name of the checkpoint that it started from
-    interface: Any = None  # what a drop-in export keeps of that checkpoint
+    # That checkpoint's output for each of ours; None if this model cannot stand in for it.
+    source_outputs: list[int] | None = None
+    reads_chats = False  # whether the tokenizer's chat template is applied
 
     def __init__(self, model: Any, tokenizer: Any, max_length: int) -> None:
         super().__init__()
@@ -42,16 +53,20 @@ class TransformerModule(TextModule):
         self.half_precisions = HALF_PRECISIONS.get(config.model_type, ())
         self.width = self.product_width = getattr(text, "hidden_size", 0)
         self.untrained_weights: set[str] = set()
+        self.source_files: Files = {}  # all but the weights, if the source's head was kept
         self._frozen = False
         self._merge_adapters: Any = None
         self._unchanging: set[str] = set()
         tokenizer.model_max_length = self.max_length
         tokenize(tokenizer, np.array([[""]]), self.max_length)  # stores its settings, once
-        pad_ids = [getattr(each, "pad_token_id", None) for each in (text, config, tokenizer)]
+        pad_ids = [getattr(each, "pad_token_id", None) for each in (text, config)]
         text.pad_token_id = config.pad_token_id = next((n for n in pad_ids if n is not None), None)
 
     def encode(self, texts: np.ndarray) -> Examples:
-        examples: Any = tokenize(self.tokenizer, texts, self.max_length)
+        if prompt := saved_prompt(self.source_files):
+            texts = np.array([(prompt + first, *rest) for first, *rest in texts], dtype=object)
+        # A chat template writes the special tokens itself.
+        examples: Any = tokenize(self.tokenizer, texts, self.max_length, not self.reads_chats)
         config = self.model.config.get_text_config()
         highest = int(examples.inputs["input_ids"].ids.max(initial=config.pad_token_id or 0))
         if highest >= getattr(config, "vocab_size", np.inf):
@@ -156,36 +171,59 @@ class TransformerModule(TextModule):
         weights = self.model.named_parameters()
         return [weight for name, weight in weights if name not in self.untrained_weights]
 
-    def write(self, folder: Path, drop_in: bool = False) -> None:
-        if drop_in:
-            return write_drop_in(self.model, self.tokenizer, self.interface, folder)
-        with quiet_transformers():
-            self.model.save_pretrained(folder)
-            self.tokenizer.save_pretrained(folder)
+    def as_own(self) -> tuple[Any, Files]:
+        """The model, and the other files of a checkpoint with its own labels and length limit."""
+        files = config_file(self.model.config, type(self.model).__name__)
+        files |= tokenizer_files(self.tokenizer) | prompt_files(self.source_files)
+        return with_shared_encoder(self.model), files
+
+    def as_source(self) -> tuple[Any, Files]:
+        """The model with its outputs in the source's order, and the source's other files."""
+        assert self.source_outputs is not None
+        twin, order = with_shared_encoder(self.model), np.argsort(self.source_outputs)
+        relabel(twin, np.array(head_labels(twin.config))[order], order.tolist(), None)
+        return twin, self.source_files
 
     def plain_state(self) -> dict[str, Any]:
         # transformers' own files: the one format that its later releases promise to read.
-        with TemporaryDirectory() as name:
-            self.write(Path(name))
-            files = {
-                path.name: path.read_bytes() for path in Path(name).iterdir() if path.is_file()
-            }
-        source = {"origin": self.origin, "interface": self.interface}
-        return {"files": files, "max_length": self.max_length, "source": source}
+        model, files = self.as_own()
+        source = {name: getattr(self, name) for name in _OF_THE_SOURCE}
+        return {
+            "files": files | weight_files(model),
+            "max_length": self.max_length,
+            "source": source,
+        }
 
     @classmethod
     def from_plain_state(cls, state: dict[str, Any]) -> Self:
-        with TemporaryDirectory() as folder:
-            for name, content in state["files"].items():
-                Path(folder, name).write_bytes(content)
+        with temporary_folder(state["files"]) as folder:
             config = load_config(folder)
-            model, _ = load_classifier(folder, config)
+            model = load_classifier(folder, config).model
             module = cls(model, load_tokenizer(folder, config), state["max_length"])
-        module.__dict__.update(state.get("source", {}))
+        source = state.get("source", {})
+        vars(module).update({name: source[name] for name in _OF_THE_SOURCE if name in source})
+        model.name_or_path = module.origin
+        if interface := source.get("interface"):
+            module._rebuild_source(interface)
         return module
 
+    def _rebuild_source(self, interface: dict[str, Any]) -> None:
+        """Format 4 kept a few of the source's settings in place of its files."""
+        config, tokenizer = copy.deepcopy((self.model.config, self.tokenizer))
+        config.id2label = dict(enumerate(interface["labels"]))
+        config.label2id = {name: output for output, name in config.id2label.items()}
+        config.problem_type = interface["problem_type"]
+        tokenizer.model_max_length = interface["max_length"]
+        if interface["truncation"]:
+            tokenizer.backend_tokenizer.enable_truncation(**interface["truncation"])
+        elif tokenizer.is_fast:
+            tokenizer.backend_tokenizer.no_truncation()
+        self.source_files = config_file(config, type(self.model).__name__)
+        self.source_files |= tokenizer_files(tokenizer)
+        self.source_outputs = np.argsort(interface["outputs"]).tolist()
+
     def _padded(self, batch: dict[str, Tokens]) -> dict[str, torch.Tensor]:
-        fills = {"input_ids": self.model.config.pad_token_id, "token_type_ids": 0}
+        fills = {"input_ids": self.model.config.pad_token_id or 0, "token_type_ids": 0}
         padded = {name: tokens.pad(tokens.ids, fills[name]) for name, tokens in batch.items()}
         padded["attention_mask"] = mask = batch["input_ids"].mask.long()
         summary = getattr(getattr(self.model, "sequence_summary", None), "summary_type", None)

@@ -1,80 +1,94 @@
-"""A model in memory, written to a temporary folder so that it loads as any checkpoint does."""
+"""Taking a snapshot of whatever ``from_pretrained`` is given. Nothing in the source is changed."""
 
-import copy
-import weakref
-from collections.abc import Callable
-from os import PathLike
+import os
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any, Self
+from typing import Any, NamedTuple
 
+import torch
 import transformers
 
-from ._hub import load, quiet_transformers
-from ._lora import as_checkpoint
+from ._download import local_folder
+from ._files import TOKENIZER_FILES, Files, matches, temporary_folder
+from ._heads import declares_head
+from ._hub import Checkpoint, flaw_of, load, save_model, tokenizer_files
+from ._lora import as_checkpoint, without_adapters
+from ._snapshot import Snapshot
+
+OTHER_MODELS = (
+    'For any other model, pass its probabilities to SubtractBiasClassifier(main="precomputed").'
+)
 
 
-class Snapshot(str):
-    """The path of a folder that lasts as long as some estimator, or a clone of it, names it."""
+class Source(NamedTuple):
+    """A snapshot, with the model and the tokenizer that it must agree with."""
 
-    origin: str
-    _folder: TemporaryDirectory[str]
-
-    @classmethod
-    def of(cls, write: Callable[[Path], None], origin: str) -> Self:
-        folder = TemporaryDirectory(prefix="sklearn-drift-")
-        write(Path(folder.name))
-        snapshot = cls(folder.name)
-        snapshot._folder, snapshot.origin = folder, origin
-        weakref.finalize(snapshot, folder.cleanup)
-        return snapshot
-
-    def __deepcopy__(self, memo: Any) -> Self:
-        return self
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return str, (str(self),)
+    snapshot: Snapshot
+    model: Any
+    tokenizer: Any
 
 
-def as_source(source: Any, tokenizer: Any) -> str | PathLike[str]:
-    """A name or a folder for any source. Nothing in the source is changed."""
-    if isinstance(source, str | PathLike):
-        if tokenizer is None:
-            return source
-        checkpoint = as_checkpoint(str(Path(source).expanduser()))
-        source, missing = checkpoint.classifier(checkpoint.config())
-        if missing:
-            raise ValueError(f"{checkpoint.name} lacks the weights {sorted(missing)!r:.200}.")
-    elif hasattr(source, "processing_class") or isinstance(source, transformers.Pipeline):
+def read_source(source: Any, tokenizer: Any) -> Source:
+    if isinstance(tokenizer, str | os.PathLike):
+        tokenizer = load(transformers.AutoTokenizer, local_folder(os.fspath(tokenizer)))
+    if isinstance(source, str | os.PathLike):
+        checkpoint = source if isinstance(source, Snapshot) else as_checkpoint(os.fspath(source))
+        snapshot = _snapshot(checkpoint, public_name(source), tokenizer)
+        own = snapshot.tokenizer(snapshot.config()) if tokenizer is None else tokenizer
+        return Source(snapshot, snapshot.model, own)
+
+    if hasattr(source, "processing_class") or isinstance(source, transformers.Pipeline):
         own = getattr(source, "processing_class", None) or getattr(source, "tokenizer", None)
         source, tokenizer = source.model, own if tokenizer is None else tokenizer
-    model = _stock_copy(source)
-    if isinstance(tokenizer, str | PathLike):
-        tokenizer = load(transformers.AutoTokenizer, Path(tokenizer).expanduser())
+    source = getattr(source, "_orig_mod", source)  # under torch.compile
+    model = without_adapters(source)
+    _check_stock(model)
+    with temporary_folder(_checked_tokenizer_files(tokenizer)) as folder:
+        save_model(model, folder)
+        name = public_name(source.name_or_path or type(model).__name__)
+        return Source(_snapshot(Checkpoint(folder), name, None), source, tokenizer)
+
+
+def public_name(source: str | os.PathLike[str]) -> str:
+    """A Hub name, or a folder's own name without the path that leads to it."""
+    path = Path(source).expanduser()
+    is_folder = not isinstance(source, Snapshot) and (path.is_absolute() or path.exists())
+    return path.resolve().name if is_folder else str(source)
+
+
+def _snapshot(checkpoint: Checkpoint | Snapshot, name: str, tokenizer: Any) -> Snapshot:
+    config = checkpoint.config()
+    if not declares_head(config):
+        raise ValueError(
+            f"{name} has no trained head. Fit BertNLI(model) or BertChoice(model) on your data."
+        )
+    if tokenizer is None:
+        checkpoint.tokenizer(config)  # a refusal here names the source's own folder
+    loaded = checkpoint.classifier(config)
+    if flaw := flaw_of(config, loaded):
+        raise ValueError(
+            f"{name} {flaw}, so a copy would predict otherwise. Make any pruning or "
+            f"parametrization permanent first. {OTHER_MODELS}"
+        )
+    files = checkpoint.files(config)
+    if tokenizer is not None:
+        kept = {file: files[file] for file in files if not matches(file, TOKENIZER_FILES)}
+        files = dict(sorted((kept | _checked_tokenizer_files(tokenizer)).items()))
+    return Snapshot.of(name, loaded.model, files, checkpoint.allows_chats)
+
+
+def _checked_tokenizer_files(tokenizer: Any) -> Files:
     if not isinstance(tokenizer, transformers.PreTrainedTokenizerBase):
         raise ValueError("Pass the model's tokenizer too: from_pretrained(model, tokenizer).")
-
-    def write(folder: Path) -> None:
-        with quiet_transformers():
-            model.save_pretrained(folder)
-            copy.deepcopy(tokenizer).save_pretrained(folder)
-
-    return Snapshot.of(write, model.name_or_path or type(model).__name__)
+    return tokenizer_files(tokenizer)
 
 
-def _stock_copy(model: Any) -> Any:
-    """Saving changes a model's configuration, so this has its own. Adapters are merged into it."""
-    model = getattr(model, "_orig_mod", model)  # under torch.compile
-    if hasattr(model, "merge_and_unload"):
-        model = copy.deepcopy(model).merge_and_unload()
+def _check_stock(model: Any) -> None:
     stock = transformers.MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING
     config: Any = type(getattr(model, "config", None))
     if config not in stock or type(model) is not stock[config]:
         raise ValueError(
             "source must be a name, a folder, or a stock model for sequence classification, alone "
-            f"or in a pipeline or a Trainer; not a {type(model).__name__}. For any other model, "
-            'pass its probabilities to SubtractBiasClassifier(main="precomputed").'
+            f"or in a pipeline or a Trainer; not a {type(model).__name__}. {OTHER_MODELS}"
         )
-    twin = copy.copy(model)
-    twin.config = copy.deepcopy(model.config)
-    return twin
+    if not all(map(torch.is_tensor, model.state_dict().values())):
+        raise ValueError(f"This model is quantized. Pass it as it was before. {OTHER_MODELS}")

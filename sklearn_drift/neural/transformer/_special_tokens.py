@@ -5,8 +5,18 @@ from typing import Any
 
 from tokenizers import AddedToken, processors
 
+from ._hub import quiet_transformers
 
-def with_structure_kept_out(tokenizer: Any) -> Any:
+
+def for_plain_text(tokenizer: Any) -> Any:
+    """The tokenizer as a new head gets it. A trained head needs the one that it was trained on."""
+    if tokenizer.pad_token is None:
+        tokenizer.pad_token = tokenizer.eos_token
+    with quiet_transformers():  # one that already splits them was trained so
+        return tokenizer if tokenizer.split_special_tokens else _with_structure_kept_out(tokenizer)
+
+
+def _with_structure_kept_out(tokenizer: Any) -> Any:
     """Make a literal "[SEP]" stay text, while the checkpoint's own markers stay single tokens."""
     inserted = tokenizer.convert_ids_to_tokens(tokenizer([""], [""])["input_ids"][0])
     structural = {*inserted, *map(str, tokenizer.special_tokens_map.values())}

@@ -13,18 +13,35 @@ def run_stock(
     model: Any, inputs: dict[str, torch.Tensor], encode: Callable[..., Any] | None = None
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """Return the logits and the layer before them. ``encode`` is called in the encoder's place."""
+    if encode is None and cannot_batch(model, inputs["input_ids"]):
+        n_rows = len(inputs["input_ids"])
+        rows = [{name: inputs[name][n : n + 1] for name in inputs} for n in range(n_rows)]
+        logits, hidden = zip(*(run_stock(model, row) for row in rows), strict=True)
+        return torch.cat(logits), torch.cat(hidden)
+
     encoder = copy.copy(model.base_model)
     if encode is not None:
         encoder.forward = encode
     # Only the head's few modules are copied. Their weights are the model's own.
     shared = {id(each): each for each in (*model.parameters(), *model.buffers(), model.config)}
     private = copy.deepcopy(model, shared | {id(model.base_model): encoder})
+    padding = model.config.get_text_config().pad_token_id
+    if padding is None:  # a decoder's head would refuse a batch
+        private.config = copy.deepcopy(model.config)
+        private.config.pad_token_id = private.config.get_text_config().pad_token_id = -1
 
     seen: list[torch.Tensor] = []
     output_layer(private).register_forward_pre_hook(lambda _, args: seen.append(*args))
-    logits, hidden = private(**inputs, return_dict=True).logits, seen[0]
-    if hidden.ndim == 3:  # a decoder scores every token, and keeps the last that is not padding
-        counted = inputs["input_ids"] != model.config.get_text_config().pad_token_id
-        last = counted.cumsum(dim=1).argmax(dim=1)
-        hidden = hidden[torch.arange(len(hidden), device=hidden.device), last]
-    return logits, hidden
+    output, states = private(**inputs, return_dict=True), seen[0]
+    if states.ndim == 2:
+        return output.logits, states
+    # A decoder scores every token, and keeps the last that is not padding.
+    counted = inputs["attention_mask"] if padding is None else inputs["input_ids"] != padding
+    last = states[torch.arange(len(states), device=states.device), counted.cumsum(1).argmax(1)]
+    return output_layer(model)(last) if padding is None else output.logits, last
+
+
+def cannot_batch(model: Any, ids: torch.Tensor) -> bool:
+    """BART and T5 refuse a batch in which only some texts hold a literal end token."""
+    end = model.config.eos_token_id if model.config.is_encoder_decoder else None
+    return isinstance(end, int) and len((ids == end).sum(dim=1).unique()) > 1
