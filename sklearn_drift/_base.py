@@ -106,9 +106,10 @@ class Classifier(HasTarget, ClassifierMixin, Estimator):
         self._n_outputs, self.classes_ = len(self.classes_), rows.target.answers(rows.y)
         return rows
 
-    def _widened(self, proba: np.ndarray) -> np.ndarray:
+    def _widened(self, values: np.ndarray, fill: float = 0) -> np.ndarray:
         """Give choices the training rows' width, so that folds of them can be concatenated."""
-        return np.pad(proba, [(0, 0), (0, max(self._n_outputs - proba.shape[1], 0))])
+        lacking = max(self._n_outputs - values.shape[1], 0)
+        return np.pad(values, [(0, 0), (0, lacking)], constant_values=fill)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy.

@@ -109,7 +109,7 @@ def _outputs(model: Any, X: Any) -> _Outputs:
 def output_of(model: Any, method: str, X: Any) -> np.ndarray:
     """What one method of a model returns, as a dense array that has been checked."""
     found, classes = getattr(model, method)(X), getattr(model, "classes_", None)
-    if isinstance(found, list) and isinstance(classes, list) and np.ndim(classes[0]):
+    if isinstance(found, list) and isinstance(classes, list) and np.ndim(found[0]) == 2:
         pairs = zip(found, classes, strict=True)  # as forests have it: a matrix for each label
         found = np.column_stack([proba @ (known == 1) for proba, known in pairs])
     return _checked(found, n_rows(X), f"{type(model).__name__}.{method}", method)

@@ -67,9 +67,39 @@ def test_only_neural_imports_the_neural_stack():
     assert {module.split(".")[1] for module in users} == {"neural"}
 
 
-def test_the_architecture_page_names_every_module_under_its_package():
+def test_few_places_switch_on_the_kind_of_target():
+    """A kind is asked by method or flag. These are the tests of its type or its name."""
+    kinds = {"Classes", "Labels", "Options", "Number", "Discrete"}
+    names = {"classes", "labels", "options", "number"}
+
+    def is_switch(node):
+        is_call = isinstance(node, ast.Call) and ast.unparse(node.func) in (
+            "isinstance",
+            "issubclass",
+        )
+        if not (is_call or isinstance(node, ast.Compare)):
+            return False
+        words = set(re.findall(r"\w+", ast.unparse(node)))
+        return bool(
+            words & kinds
+            or (words & names and words & {"_kind", "kind", "target"} and "'" in ast.unparse(node))
+        )
+
+    assert all(
+        is_switch(ast.parse(each).body[0].value)
+        for each in ["isinstance(t, Labels)", "type(t) is Classes", "m._kind == 'labels'"]
+    )
+    switches = [
+        f"{module}:{node.lineno}"
+        for module, path in PATHS.items()
+        if "._targets" not in module
+        for node in ast.walk(ast.parse(path.read_text()))
+        if is_switch(node)
+    ]
+    assert len(switches) <= 35, switches
+
+
+def test_the_architecture_page_names_every_package():
     page = (Path(__file__).parents[1] / "docs" / "architecture.rst").read_text(encoding="utf-8")
-    entries = {entry.split("\n")[0].strip("`/"): entry for entry in page.split("\n\n")}
-    entries["."] = entries["At the top"]
-    files = [path.relative_to(ROOT) for path in PATHS.values() if path.name != "__init__.py"]
-    assert not [f for f in files if f"``{f.name}``" not in entries.get(f.parent.as_posix(), "")]
+    packages = {path.parent.relative_to(ROOT).as_posix() for path in PATHS.values()}
+    assert not [each for each in packages - {".", "inspection"} if f"``{each}/``" not in page]

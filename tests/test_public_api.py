@@ -2,11 +2,12 @@
 
 ``public_api.txt`` lists today's; after an addition, rewrite it with
 ``python -m tests.test_public_api``. Each release's own list is in ``stored/``, and is never
-rewritten.
+rewritten. A call that no longer works must be in the changelog, under "Changed signatures".
 """
 
 import ast
 import inspect
+import re
 import subprocess
 import sys
 from importlib import import_module
@@ -15,6 +16,7 @@ from pathlib import Path
 import pytest
 
 PINNED = Path(__file__).with_name("public_api.txt")
+CHANGELOG = Path(__file__).parents[1] / "CHANGELOG.md"
 MODULES = ["", ".datasets", ".exceptions", ".feature_extraction", ".inspection", ".metrics"]
 MODULES += [".persistence"]
 
@@ -80,8 +82,31 @@ def broken(released, current):
 @pytest.mark.parametrize(
     "released", sorted(PINNED.parent.glob("stored/*/public_api.txt")), ids=lambda p: p.parent.name
 )
-def test_every_released_call_still_works(released):
-    assert broken(released.read_text().splitlines(), public_api()) == []
+def test_every_released_call_still_works_or_has_its_upgrade_step(released):
+    lost = broken(released.read_text().splitlines(), public_api())
+    assert unlisted(lost, CHANGELOG.read_text(encoding="utf-8")) == []
+
+
+def unlisted(lines, changelog):
+    """The lines whose names no entry under a heading "Changed signatures" opens with."""
+    sections = re.findall(r"^### Changed signatures\n(.*?)(?=^#|\Z)", changelog, re.M | re.S)
+    listed = re.findall(r"^- `([\w.]+)`", "".join(sections), re.M)
+    return [
+        line
+        for line in lines
+        if line.partition("(")[0].removeprefix("sklearn_drift.") not in listed
+    ]
+
+
+def test_only_a_listed_change_is_accepted():
+    changelog = "### Added\n- `g`\n### Changed signatures\n- `f`: see `h`.\n## 0.1\n- `h`"
+    lines = [f"sklearn_drift.{name}(a)" for name in ("f", "g", "h", "f.fit")]
+    assert unlisted(lines, changelog) == lines[1:]
+
+
+def test_the_changelog_opens_with_this_version():
+    first = re.search(r"^## (\S+)", CHANGELOG.read_text(encoding="utf-8"), re.M)
+    assert first[1] == import_module("sklearn_drift").__version__
 
 
 @pytest.mark.parametrize(

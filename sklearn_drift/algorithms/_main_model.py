@@ -18,7 +18,6 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 from .._base import Classifier, Estimator, stand_in
 from .._inner import Adapter, add_requests_of
 from .._rows import Rows
-from .._targets import Classes
 from .._validation import in_order, n_rows
 from ..bias import sees_only_a_shortcut
 
@@ -26,7 +25,7 @@ _PATH_SETTINGS = ("model", "embeddings", "memory", "checkpoint_dir")
 
 
 def check_role(main: Adapter, role: str = "main") -> None:
-    main = main if main.trains else Adapter.of(main.model.estimator).last
+    main = Adapter.of(main.thawed).last
     kind = get_tags(main.model).estimator_type if hasattr(main.model, "__sklearn_tags__") else None
     if kind not in (None, "classifier"):
         raise ValueError(f"The {role} model must be a classifier, and {main.name} is a {kind}.")
@@ -150,8 +149,8 @@ class MainClassifier(HoldsMain, Classifier):
     def predict(self, X: Any) -> np.ndarray:
         """Return the main model's label for each row."""
         check_is_fitted(self)
-        if self._kind != Classes.name:
-            return self._target.decide(self.predict_proba(X))
+        if not self._target.one_class_a_row:
+            return self._target.decide(self.predict_proba(X), X)
         if n_rows(X) == 0:
             return self.classes_[:0]
         return Adapter.of(self.main_).predict(in_order(X, self._columns), self.classes_)
@@ -164,7 +163,7 @@ class MainClassifier(HoldsMain, Classifier):
             return np.empty((0, len(self.classes_)))
         main = Adapter.of(self.main_)
         proba, labels = main.predict_proba(in_order(X, self._columns)), main.labels(self.classes_)
-        if self._kind != Classes.name:
+        if not self._target.one_class_a_row:
             return self._target.on(X).select(proba, labels, "main")
         proba = np.asarray(proba)[:, np.argsort(labels)]
         # Single precision sums to 1 too roughly for scikit-learn's metrics.

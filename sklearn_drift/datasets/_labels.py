@@ -16,6 +16,7 @@ LabelNames = Sequence[str] | Mapping[Any, str]
 # pandas writes 1.0 in an integer column that has gaps, and numpy 1.0e+00. 007 is a name.
 _NUMBER = re.compile(r"[-+]?(?:0|[1-9][0-9]*|(?=[.,][0-9]))(?:[.,][0-9]+)?(?:e[-+][0-9]+)?")
 _SEVERAL = re.compile(r"\d+(?:\s*[,;| ]\s*\d+)+|\[.*\]")
+_BINARIZE = "For several a row, read the file with pandas, and make y with MultiLabelBinarizer."
 _LARGEST = 2**53  # past this, a float no longer holds every integer
 
 
@@ -26,8 +27,7 @@ def clean_label(cell: Any) -> Label | None:
     text = _clean_name(str(cell))
     if isinstance(cell, list | tuple) or _SEVERAL.fullmatch(text):
         raise ValueError(
-            f"the label {cell!r:.40} lists several labels, or has a decimal comma. For several "
-            "labels a row, read the file with pandas, and make y with MultiLabelBinarizer."
+            f"the label {cell!r:.40} lists several labels, or has a decimal comma. {_BINARIZE}"
         )
     if not isinstance(cell, str | Real):
         raise ValueError(f"the label {cell!r:.40} is neither a name nor an integer.")
@@ -85,6 +85,10 @@ def make_target(
     integers = [label for label in first_lines if isinstance(label, int)]
     names = [label for label in first_lines if isinstance(label, str)]
     _check_spellings([name for name in names if name not in (renaming or {})], first_lines, source)
+    for name in set(names) - set(renaming or ()):
+        if len(pieces := re.split(r"\s*[,;|]\s*", name)) > 1 and set(pieces) & set(names):
+            cause = f"the label {name!r:.40} lists several labels. {_BINARIZE} If it is one class, "
+            raise source.error(first_lines[name], f"{cause}list it in label_names.")
     if renaming:
         for label in integers:
             if label not in renaming:

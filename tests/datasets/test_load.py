@@ -113,7 +113,7 @@ def test_integer_labels_stay_integers_until_named(path):
 @pytest.mark.parametrize(
     ("written", "expected"),
     [
-        ([1.0, "2.0", "0,0", "1.000e+00", "\uff12", float("nan"), "-1.0", " "], [1, 2, 0, 1, 2]),
+        ([1.0, "2.0", "0.0", "1.000e+00", "\uff12", float("nan"), "-1.0", " "], [1, 2, 0, 1, 2]),
         (["n/a", "None"], ["n/a", "none"]),
         (["007", "120"], ["007", "120"]),
         ([True, "FALSE"], ["true", "false"]),

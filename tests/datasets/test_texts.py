@@ -92,3 +92,11 @@ def test_no_labels_are_never_silent(write):
     assert load_texts(path, label="verdict").target.tolist() == ["good"]
     with pytest.warns(UserWarning, match="y is None"):
         load_texts(write("b.csv", "id,text\n1,a\n"), return_X_y=True)
+
+
+@pytest.mark.parametrize("cells", [["1", "2,0"], ["1", "2 0"], ["[1]", "[2, 0]"], ["a", "a;b"]])
+def test_several_labels_in_a_cell_are_refused_with_the_remedy(cells, tmp_path):
+    path = tmp_path / "rows.tsv"
+    path.write_text("text\tlabel\n" + "".join(f"a text\t{cell}\n" for cell in cells))
+    with pytest.raises(ValueError, match="MultiLabelBinarizer"):
+        load_texts(path)

@@ -67,7 +67,10 @@ def test_a_fold_may_lack_a_class_and_a_target_may_be_a_number():
 
 
 def test_each_fold_gets_its_rows_of_x_bias():
-    model, folds = sd.SubtractBiasClassifier(LogisticRegression(), PLAIN, random_state=0), KFold(2)
+    model, folds = (
+        sd.SubtractBiasClassifier(LogisticRegression(), PLAIN, strength=1, random_state=0),
+        KFold(2),
+    )
     found = compare_models({"m": model}, X, y, cv=folds, fit_params={"X_bias": X[:, 3:]}, **QUIET)
     scores = [
         clone(model).fit(X[a], y[a], X_bias=X[a, 3:]).score(X[b], y[b], X_bias=X[b, 3:])
@@ -138,7 +141,7 @@ class Column(LogisticRegression):
 
 
 def test_a_column_of_predictions_and_a_search_that_needs_x_bias_are_scored():
-    subtract = sd.SubtractBiasClassifier(LogisticRegression(), PLAIN, random_state=0)
+    subtract = sd.SubtractBiasClassifier(LogisticRegression(), PLAIN, strength=1, random_state=0)
     models = {"column": Column(), "search": GridSearchCV(subtract, {"strength": [1]}, cv=2)}
     tests = {"t": {"X": X, "y": y, "X_bias": S}}
     with config_context(enable_metadata_routing=True):

@@ -165,9 +165,11 @@ def test_predictions_may_be_labels_or_probabilities_in_any_form():
     matrix = rng.integers(2, size=(50, 3))
     found = compare_predictions({"m": proba}, matrix, scoring="roc_auc").summary["score"]
     assert_allclose(found, metrics.roc_auc_score(matrix, proba))
-    for numbers, scoring in ((proba[:, 0], "accuracy"), (np.arange(50), "r2")):
+    for numbers, scoring in ((proba[:, 0], None), (np.arange(50), "r2")):
         found = compare_predictions({"m": proba[:, 1]}, numbers, scoring=scoring).summary["score"]
         assert_allclose(found, metrics.r2_score(numbers, proba[:, 1]))
+    with pytest.raises(ValueError, match="'accuracy' scores classes"):
+        compare_predictions({"m": proba[:, 1]}, proba[:, 0], scoring="accuracy")
 
 
 @pytest.mark.parametrize(

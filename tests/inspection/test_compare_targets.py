@@ -87,7 +87,10 @@ def test_choices_are_scored_by_accuracy_and_log_loss_and_not_by_auc(most):
     proba = fitted.predict_proba(X_test)
     found = compare_models(*given, bias=sd.OptionStyle(), **QUIET).summary["score"]
     debiased = make_debiased_scorer(sd.OptionStyle())(fitted, X_test, y_test)
-    assert found.tolist() == pytest.approx([np.mean(proba.argmax(axis=1) == y_test), debiased])
+    best = proba == proba.max(axis=1, keepdims=True)
+    assert (best.sum(axis=1) > 1).any()  # a tie has the credit of a random pick
+    credit = best[np.arange(len(best)), y_test] / best.sum(axis=1)
+    assert found.tolist() == pytest.approx([credit.mean(), debiased])
     found = compare_models(*given, scoring="neg_log_loss", **QUIET).summary["score"]
     assert found.item() == pytest.approx(-log_loss(y_test, proba, labels=range(most)))
     with pytest.raises(ValueError, match="For choices"):

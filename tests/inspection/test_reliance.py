@@ -172,7 +172,7 @@ def test_a_term_is_changed_in_the_options_of_choices(convert):
         ({}, "with predict"),
         ({"predict": lambda X: [{"label": "a", "score": 1.0}] * len(X)}, "transformers pipeline"),
         ({"predict": lambda X: [0]}, "1 predictions for 2 rows"),
-        ({"predict": lambda X: [0.5, np.nan]}, "NaN or infinity for row 1"),
+        ({"predict": lambda X: [0.5, np.nan]}, "NaN in row 1"),
         ({"predict": lambda X: [0, 1], "predict_proba": lambda X: [[3, -1]] * 2}, "sum to 1"),
         ({"predict": lambda X: [[0, 2]] * 2, "classes_": [[0, 1], [0, 2]]}, "matrix of 0 and 1"),
     ],

@@ -114,13 +114,11 @@ def _edges(present: pd.Series, n_bins: int) -> pd.Index:
     if types.is_numeric_dtype(present):
         present = present[np.isfinite(present.to_numpy(dtype=float))]
     values = np.sort(present.to_numpy())
-    distinct = np.unique(values)
+    distinct, counts = np.unique(values, return_counts=True)
     if len(distinct) <= 1.5 * n_bins:
         return _shortened(distinct[:-1], distinct)
-    quantiles = quantile_edges(values, n_bins, round_up=True)
-    starts, stops = (np.searchsorted(values, quantiles, side) for side in ("left", "right"))
-    is_common = (stops - starts > len(values) / n_bins) & (starts > 0)
-    edges = np.unique(np.r_[quantiles, values[starts[is_common] - 1]])
+    is_common = counts[1:] > len(values) / n_bins
+    edges = np.union1d(quantile_edges(values, n_bins, round_up=True), distinct[:-1][is_common])
     if values.dtype.kind == "f" and len(edges) > 1 and not is_common.any():
         digits = 1 - int(np.floor(np.log10(np.diff(edges).min())))
         edges = np.unique(edges.astype(float).round(digits))

@@ -29,7 +29,8 @@ class Text(Column):
             return True
         n_distinct, n_words = present.nunique(), typical_words(present)
         is_prose = n_distinct > _MOST_CATEGORIES and n_words >= _FEWEST_WORDS
-        return is_prose or (n_distinct > len(present) / 2 and n_words >= 2)
+        has_words = n_words >= 2 or present.str.contains(" ").mean() > 0.5
+        return is_prose or (has_words and n_distinct > len(present) / 2)
 
     @classmethod
     def read(cls, cells: pd.Series) -> pd.Series:

@@ -22,7 +22,7 @@ def conjunctions(
     pairs = list(combinations(columns, 2))
     regions = {bins: bins.coarse() for bins in columns}
     for _ in range(_MOST_FOUND):
-        if not pairs or len(positions) < 2 * least_rows or not signal[positions].std():
+        if not pairs or len(positions) < 2 * least_rows or np.ptp(signal[positions]) < 1e-12:
             return
         values = signal[positions] - signal[positions].mean()
         values /= values.std()

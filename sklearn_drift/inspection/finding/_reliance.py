@@ -11,7 +11,7 @@ from sklearn.utils import check_random_state
 from ..._predictions import is_model, predictions_and_y
 from ..._targets import Predictions
 from ..._text import distinct_terms
-from ..._validation import n_rows, take_rows
+from ..._validation import column_names, n_rows, take_rows
 from ..columns import read_table
 from ._alter import TermChanger, swapped_columns
 
@@ -85,6 +85,8 @@ def shortcut_reliance(
             "The rows are changed, so estimator must be a function or one with predict."
         )
     table = read_table(X, kinds) if columns is None or terms is not None else None
+    if terms is not None and table is not None and not table.with_terms() and not column_names(X):
+        table = read_table(X, kinds or "text")  # the terms say that even short strings are texts
     listed = _checked_terms(terms, how, by_term)
     generator = check_random_state(random_state)
     found = []

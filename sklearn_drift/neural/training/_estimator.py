@@ -98,7 +98,8 @@ class NeuralClassifier(NeuralSettings, Classifier):
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """Return the log-probability of each class, in the order of ``classes_``."""
-        return LINKS[self._kind].log_proba(self._outputs(X, hidden=False).astype(float))
+        log_proba = LINKS[self._kind].log_proba(self._outputs(X, hidden=False).astype(float))
+        return self._widened(log_proba, -np.inf)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return the probability of each class, in the order of ``classes_``."""
@@ -107,7 +108,7 @@ class NeuralClassifier(NeuralSettings, Classifier):
     def predict(self, X: Any) -> np.ndarray:
         """Return each row's most probable class or option; with several labels, a 0/1 matrix."""
         proba = np.exp(self.predict_log_proba(X))
-        return self._target.decide(proba)
+        return self._target.decide(proba, X)
 
     @property
     def history_(self) -> History:

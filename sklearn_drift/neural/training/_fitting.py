@@ -11,7 +11,7 @@ from skorch.history import History
 
 from ..._identity import identity
 from ..._rows import Rows
-from ..._targets import Discrete, Labels
+from ..._targets import Discrete
 from ..._validation import draw_seed
 from ._batching import Examples, Sequences
 from ._callbacks import Progress, callbacks_for_one_fit, reads_gradients
@@ -60,7 +60,7 @@ def fit_net(
     if objective.imitates:
         module.freeze_lower_half()
     bias = module.last_layer().bias  # a decoder's head has none
-    if isinstance(parts[0].target, Labels) and module.has_new_head and bias is not None:
+    if parts[0].target.is_multi_label and module.has_new_head and bias is not None:
         bias.detach().copy_(torch.from_numpy(starting_log_odds(parts[0])))
     lr = model._automatic_lr(module) if model.lr == "auto" else float(model.lr)
     if model.max_epochs == 0:
@@ -171,7 +171,7 @@ def _targets(rows: Rows) -> dict[str, np.ndarray]:
     }
     # The classes came from the training rows, so only a validation label can be unknown.
     y = rows.target.encode(rows.y, "y_val")
-    return {"y": y.astype(np.float32) if isinstance(rows.target, Labels) else y, **targets}
+    return {"y": y.astype(np.float32) if rows.target.is_multi_label else y, **targets}
 
 
 def _find_checkpoints(
@@ -189,7 +189,7 @@ def _find_checkpoints(
     device = choose_device(model.device)
     settings = {name: getattr(model, name) for name in _RUN_SETTINGS} | {
         "architecture": model._architecture(module),
-        "classes": model.classes_.tolist(),
+        "classes": target.classes.tolist(),
         "loss": model.loss and [model.loss, probe_loss(model.loss, target, device)],
         "callbacks": callbacks,
         "mixin_entropy": None,  # part of the name of every stored run
