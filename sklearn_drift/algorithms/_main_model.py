@@ -15,7 +15,7 @@ from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from .._base import Classifier, Estimator, stand_in
+from .._base import Classifier, Estimator
 from .._inner import Adapter, add_requests_of
 from .._rows import Rows
 from .._validation import in_order, n_rows
@@ -81,9 +81,12 @@ class HoldsMain(MetaEstimatorMixin, Estimator):
         The main model must be a :class:`BertNLI` or a :class:`BertChoice`, whose method of this
         name describes the arguments. The model card names the shortcut and the method.
         """
+        self._export(folder, drop_in, None, subtracted=False)
+
+    def _export(self, folder: Any, drop_in: bool, notes: Any, subtracted: bool) -> None:
         check_is_fitted(self)
-        main = stand_in(self._exportable(), _card=self._notes(), _subtracted=self._subtracted)
-        main.save_pretrained(folder, **{"drop_in": True} if drop_in else {})
+        subtracted = subtracted or self._subtracted
+        self._exportable()._export(folder, drop_in, notes or self._notes(), subtracted)
 
     def _exportable(self) -> Any:
         """The transformer that alone predicts what this estimator does."""
@@ -92,7 +95,7 @@ class HoldsMain(MetaEstimatorMixin, Estimator):
                 "A checkpoint cannot hold the earlier steps of the Pipeline. Write its last step "
                 "with main_[-1].save_pretrained, and run the others in your server."
             )
-        if not hasattr(self.main_, "save_pretrained"):
+        if not hasattr(self.main_, "_export"):
             raise ValueError(
                 f"{type(self.main_).__name__} is not a transformers model. Store this estimator "
                 "with joblib.dump, or main_ in its own library's format."

@@ -6,12 +6,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
-from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._base import stand_in
 from .._bias_step import (
     bias_input,
     bias_scores,
@@ -25,13 +22,12 @@ from .._bias_step import (
 )
 from .._cache import remembered
 from .._inner import Adapter, Fixed, Request
-from .._predictions import is_estimator, read_predictions
+from .._predictions import is_estimator
 from .._rows import Rows
 from .._targets import Classes, Labels, Options, chooses
 from .._validation import (
     check_number,
     column_names,
-    encode_labels,
     in_order,
     n_rows,
     own_generator,
@@ -40,8 +36,9 @@ from .._validation import (
 from ..exceptions import BiasModelWarning
 from ._base import DebiasingClassifier, Scored
 from ._distill import distill
+from ._trained import check_no_threshold, main_probabilities, marked_for_export, rows_given
 
-_ROWS_CHECKED, _ROWS_MEASURED = 300, 4000
+_ROWS_MEASURED = 4000
 _OWN_LEAN = ' If the model leans on it all the same, pass lean_of="model".'
 
 
@@ -91,8 +88,7 @@ class SubtractBiasClassifier(DebiasingClassifier):
     The shortcut in column 1 is right in 90% of the training rows, and random in the others:
 
     >>> import numpy as np
-    >>> from sklearn.exceptions import NotFittedError
-    from sklearn.frozen import FrozenEstimator
+    >>> from sklearn.frozen import FrozenEstimator
     >>> from sklearn.linear_model import LogisticRegression
     >>> from sklearn_drift import ColumnsOnly, SubtractBiasClassifier
     >>> rng = np.random.default_rng(0)
@@ -143,12 +139,12 @@ class SubtractBiasClassifier(DebiasingClassifier):
         """The main model, which still leans on the shortcut."""
         if "main_" not in vars(self):
             raise AttributeError(f"This {type(self).__name__} has no main_ until it is fitted.")
-        return _marked(vars(self)["main_"], is_ours=True)
+        return marked_for_export(vars(self)["main_"], is_ours=True)
 
     @main_.setter
     def main_(self, main: Any) -> None:
         self.__dict__["main_"] = main
-        _marked(main, is_ours=True)  # now, so that no prediction changes it
+        marked_for_export(main, is_ours=True)  # now, so that no prediction changes it
 
     @property
     def strength_(self) -> Any:
@@ -179,10 +175,10 @@ class SubtractBiasClassifier(DebiasingClassifier):
         self._is_auto()
         if self.lean_of not in ("labels", "model"):
             raise ValueError(f"lean_of must be 'labels' or 'model', not {self.lean_of!r}.")
-        rows = _rows_given(self.main, X, X_bias)
+        rows = rows_given(self.main, X, X_bias)
         train = replace(self._training_rows(rows, y, sample_weight), X=X)
         if is_precomputed(self.main):
-            _probabilities(X, X_bias, train.target, refuses_hard=True)
+            main_probabilities(X, X_bias, train.target, refuses_hard=True)
         return train
 
     def _checked_main(self, seed: int | None) -> Adapter:
@@ -244,7 +240,7 @@ class SubtractBiasClassifier(DebiasingClassifier):
         memory = None if main.last.is_trained_already() else self.memory
         fitted = remembered(memory, main.model, plain, lambda: main.fit(plain))
         if self._target.one_class_a_row and is_estimator(fitted):
-            _check_no_threshold(Adapter.of(fitted), plain.train.X, self.classes_)
+            check_no_threshold(Adapter.of(fitted), plain.train.X, self.classes_)
         return fitted
 
     def _cures(self, main: Adapter) -> str:
@@ -270,7 +266,7 @@ class SubtractBiasClassifier(DebiasingClassifier):
     def predict(self, X: Any, *, X_bias: Any = None) -> np.ndarray:
         """Return the most probable label of each row."""
         proba = self.predict_proba(X, X_bias=X_bias)
-        return self._target.decide(proba, _rows_given(self.main_, X, X_bias))
+        return self._target.decide(proba, rows_given(self.main_, X, X_bias))
 
     @available_if(_scores_options)
     def decision_function(self, X: Any, *, X_bias: Any = None) -> np.ndarray:
@@ -342,11 +338,11 @@ class SubtractBiasClassifier(DebiasingClassifier):
 
     def _offsets_of(self, X: Any, X_bias: Any) -> np.ndarray:
         strength = self._nominal_strength()
-        proba = predict_bias(self.offsets_, _rows_given(self.main_, X, X_bias), X_bias)
+        proba = predict_bias(self.offsets_, rows_given(self.main_, X, X_bias), X_bias)
         return strength * self.scale_ * bias_scores(self.offsets_, proba, strength).offsets
 
     def _main_proba(self, X: Any, X_bias: Any) -> np.ndarray:
-        target, main = self._target.on(_rows_given(self.main_, X, X_bias)), Adapter.of(self.main_)
+        target, main = self._target.on(rows_given(self.main_, X, X_bias)), Adapter.of(self.main_)
         if is_precomputed(self.main_):
             names, ours = list(map(str, self._columns or ())), list(map(str, self.classes_))
             if column_names(X) is None and names != ours and set(names) == set(ours):
@@ -354,9 +350,9 @@ class SubtractBiasClassifier(DebiasingClassifier):
                     f"X has no column names, and in fit they were {names}, which is not the order "
                     "of classes_. Pass a frame, so that the order is known."
                 )
-            return _probabilities(X, X_bias, target)
+            return main_probabilities(X, X_bias, target)
         if not is_estimator(self.main_):
-            return _probabilities(self.main_, X, target)
+            return main_probabilities(self.main_, X, target)
         found = remembered(self._memory, main.thawed, X, lambda: main.predict_proba(X))
         return target.select(found, main.labels(self.classes_), "main")
 
@@ -378,55 +374,3 @@ def _sizes_of_the_lean(
     return np.array(
         [size_of_the_lean(*main, part.target.offsets(bias), signed) for main, (part, bias) in parts]
     )
-
-
-def _probabilities(model: Any, X: Any, target: Any, refuses_hard: bool = False) -> np.ndarray:
-    found = read_predictions(model, X, target)
-    if found.proba is None or (refuses_hard and np.isin(found.proba.round(9), [0, 1]).all()):
-        raise ValueError(
-            "The main model gives hard labels, which no offset can move. Pass its probabilities; "
-            "for a judge, the share of its votes in several tries."
-        )
-    return target.floor(target.select(found.proba, found.target.classes, "main"))
-
-
-def _rows_given(main: Any, X: Any, X_bias: Any) -> Any:
-    if not is_precomputed(main):
-        return X
-    if X_bias is None:
-        raise ValueError('With main="precomputed", X holds probabilities: pass the rows as X_bias.')
-    return bias_input(None, X, X_bias)
-
-
-def _marked(main: Any, is_ours: bool) -> Any:
-    """The model, with any transformer in it set to warn when it is exported.
-
-    A frozen model belongs to the user, so it is a shallow copy that is marked.
-    """
-    if not hasattr(Adapter.of(getattr(main, "estimator", main)).last.model, "save_pretrained"):
-        return main
-    if isinstance(main, FrozenEstimator):
-        return FrozenEstimator(_marked(main.estimator, is_ours=False))
-    main = main if is_ours else stand_in(main)
-    if isinstance(main, Pipeline):
-        name, last = main.steps[-1]
-        main.steps = [*main.steps[:-1], (name, _marked(last, is_ours))]
-    else:
-        main._subtracted = True
-    return main
-
-
-def _check_no_threshold(main: Adapter, X: Any, classes: np.ndarray) -> None:
-    inner = Adapter.of(main.thawed)
-    if inner.last.takes_objectives or not hasattr(main.model, "predict"):
-        return  # our neural models are slow, and known to predict the most probable class
-    sample = take_rows(X, np.random.default_rng(0).permutation(n_rows(X))[:_ROWS_CHECKED])
-    labels, proba = main.labels(classes), np.asarray(main.predict_proba(sample))
-    chosen = proba[np.arange(len(proba)), encode_labels(main.predict(sample, labels), labels)]
-    if (chosen < proba.max(axis=1) - 1e-6).any():
-        raise ValueError(
-            f"{inner.name} does not always predict its most probable class, and subtraction does, "
-            "so its threshold would be lost. Subtract from the model within it, or from its "
-            'probabilities with main="precomputed", and put FixedThresholdClassifier around '
-            "SubtractBiasClassifier."
-        )

@@ -171,6 +171,9 @@ class TransformerClassifier(NeuralClassifier):
             the source's own files with only the weights replaced, so that its server needs no
             change. That needs the source's whole head to have been kept.
         """
+        self._export(folder, drop_in, self._card, subtracted=False)
+
+    def _export(self, folder: Any, drop_in: bool, notes: Any, subtracted: bool) -> None:
         check_is_fitted(self)
         folder, module = Path(folder).expanduser(), self.net_.module_
         if is_adapter_folder(folder):
@@ -183,20 +186,20 @@ class TransformerClassifier(NeuralClassifier):
                 "another kind of target, or was stored before its source was recorded. Fit it on "
                 "all of the source's labels, with label_map if need be, or leave drop_in=False."
             )
-        if self._subtracted:
+        if subtracted or self._subtracted:
             warnings.warn(
                 "This is the main model of a subtraction, and it still leans on the shortcut. To "
                 "write the repaired model, use clf.distill(X).save_pretrained(folder).",
-                stacklevel=2,
+                stacklevel=3,
             )
         if is_first_rank():
-            export(module, folder, drop_in, self._facts())
+            export(module, folder, drop_in, self._facts(notes))
 
-    def _facts(self) -> dict[str, str]:
+    def _facts(self, notes: dict[str, str] | None) -> dict[str, str]:
         """What the model card says."""
         module = self.net_.module_
         trained = "fine-tuned" if self.history_ else "none: the source as it is"
-        facts = {"Source": module.origin} | (self._card or {"Method": trained})
+        facts = {"Source": module.origin} | (notes or {"Method": trained})
         if hasattr(self, "distillation_"):
             facts["Distillation"] = describe_distillation(self.distillation_)
         if module.reads_chats:
