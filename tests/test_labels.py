@@ -24,18 +24,21 @@ BIAS = sd.ColumnsOnly([3, 4, 5])
     [sd.OffsetLogisticRegression(), BIAS, sd.ReweightClassifier(BIAS, LogisticRegression())],
     ids=lambda model: type(model).__name__,
 )
-def test_gold_labels_that_the_model_lacks_are_named(model):
-    predicted, message = model.fit(X, y).predict(X), r"\['not ant'\] are not among"
-    with pytest.warns(UserWarning, match=message):
-        assert model.score(X, TWO_WAY) == np.mean(predicted == TWO_WAY)
-    with pytest.warns(UserWarning, match=message):
-        make_debiased_scorer(BIAS)(model, X, TWO_WAY)
-    with pytest.warns(UserWarning, match=message):
-        worst_group_accuracy(TWO_WAY, predicted, S[:, 0])
+def test_gold_labels_that_negate_the_models_are_refused_and_new_ones_are_named(model):
+    predicted, with_new = model.fit(X, y).predict(X), np.where(y == "ant", "ant", "emu")
+    for score in (
+        lambda gold: model.score(X, gold),
+        lambda gold: make_debiased_scorer(BIAS)(model, X, gold),
+        lambda gold: worst_group_accuracy(gold, predicted, S[:, 0]),
+    ):
+        with pytest.raises(ValueError, match=r"\['not ant'\] are not among"):
+            score(TWO_WAY)
+        with pytest.warns(UserWarning, match=r"\['emu'\] are not among"):
+            score(with_new)
 
 
-def test_a_neural_model_names_them_too(neural, pairs):
-    with pytest.warns(UserWarning, match="'Neutral'"):
+def test_a_neural_model_refuses_labels_in_another_case(neural, pairs):
+    with pytest.raises(ValueError, match="'Neutral'"):
         neural.fit(*pairs).score(pairs[0][:2], ["Neutral", "entailment"])
 
 
@@ -47,8 +50,8 @@ def test_a_class_that_is_never_predicted_is_no_mismatch():
     ("gold", "predicted"),
     [(["entailment", "neutral", "-"], ["entailment"] * 3), ([0, 1, -1], [0, 1, 2])],
 )
-def test_hans_rows_with_no_gold_label_are_named(gold, predicted):
-    with pytest.warns(UserWarning, match="no gold label"):
+def test_hans_rows_with_no_gold_label_are_refused(gold, predicted):
+    with pytest.raises(ValueError, match="no gold label"):
         hans_report(gold, predicted, ["overlap"] * 3, entailment=gold[0])
 
 
@@ -62,8 +65,8 @@ def class_labels(values):
     [[0, 1, 2, -1] * 10, [0, 1] * 19 + [1, -1], class_labels([0, 1, 1, -1] * 10)],
     ids=["beside three", "rare", "ClassLabel"],
 )
-def test_hugging_faces_minus_one_is_named(labels):
-    with pytest.warns(UserWarning, match="holds -1"):
+def test_hugging_faces_minus_one_is_refused(labels):
+    with pytest.raises(ValueError, match="holds -1"):
         sd.OffsetLogisticRegression().fit(X[:40], labels)
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 import sklearn
 from huggingface_hub.constants import HF_HUB_CACHE
@@ -20,7 +21,7 @@ import sklearn_drift as sd
 from sklearn_drift import _base, feature_extraction
 from sklearn_drift.persistence import FORMAT_VERSION
 from tests.neural.interrupting import crash_at
-from tests.stored import combinations
+from tests.stored import combinations, findings
 from tests.stored.make import NEURAL, fit_all, make_data, outputs_of, resumable
 from tests.toys import TINY_BERT, shortcut_data, skip_unless_skorch_can_unpickle, write_toy_bert
 
@@ -204,3 +205,20 @@ def test_a_stored_neural_model_claims_no_precision_that_it_did_not_record(stored
     main = pickle.loads(Path("drift-bert.pkl").read_bytes()).main_
     assert main.precision_ == (None if version < 3 else "fp32")
     assert (main.predict_precision, main.lora) == ("fp32", None)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+@pytest.mark.skipif(pd.__version__ < "3", reason="their frames were pickled by pandas 3")
+@pytest.mark.parametrize("version", [each for each in VERSIONS if each >= 4])
+def test_stored_findings_show_what_they_did_and_make_their_pages(stored):
+    for form, (X, y, _) in findings.inputs().items():
+        found, audit, _, comparison = results = pickle.loads(
+            Path(f"findings/{form}.pkl").read_bytes()
+        )
+        expected = json.loads(Path(f"findings/{form}.json").read_text())
+        for name, values in findings.shown(results, X).items():
+            assert_allclose(values, expected[name], atol=1e-6, err_msg=f"{form}: {name}")
+        assert found.bias(0).fit(X, y).predict(X).shape == y.shape
+        for each in (found, audit, comparison):
+            assert "<table" in each._repr_html_() or "srcdoc" in each._repr_html_()
+            assert repr(each)

@@ -229,7 +229,9 @@ def saw_x_bias(estimator: Any) -> bool:
 
 def restore_from_format_1(step: BiasOffsets, state: dict[str, Any]) -> BiasOffsets:
     """Take over the attributes that an algorithm of format 1 held itself."""
-    vars(step).update({name: state.pop(name) for name in ("bias_", "_frequencies", "_mean_bias")})
+    step.__dict__.update(
+        {name: state.pop(name) for name in ("bias_", "_frequencies", "_mean_bias")}
+    )
     step.classes_, step.bias_proba_ = state["classes_"], np.exp(state.pop("bias_log_proba_"))
     step.strength = state.pop("_trained_strength", 1.0)
     step._saw_x_bias = state.pop("_fitted_on_x_bias")

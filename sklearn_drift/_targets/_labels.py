@@ -67,7 +67,7 @@ class Labels(Discrete):
             raise ValueError("There is nothing to fit: X has 0 samples.")
 
     def learnable(self, y: np.ndarray) -> np.ndarray:
-        return y.any(axis=0) & ~y.all(axis=0)
+        return np.logical_and(y.any(axis=0), ~y.all(axis=0))
 
     def encode(self, y: np.ndarray, name: str = "y") -> np.ndarray:
         return y

@@ -90,5 +90,5 @@ class Number(Target):
 
 def is_continuous(y: Any) -> bool:
     """Whether ``y`` holds fractions, and so cannot be labels."""
-    values = np.asarray(np.ravel(y).tolist())
+    values = np.asarray(np.asarray(y).ravel().tolist())
     return values.dtype.kind == "f" and bool((np.floor(values) < values).any())

@@ -359,7 +359,7 @@ class SubtractBiasClassifier(DebiasingClassifier):
     def _migrate(self, version: int) -> None:
         super()._migrate(version)
         if version == 4 and "offsets_" in vars(self):
-            self.scale_ = self._target.by_part(vars(self.offsets_).pop("_scale", 1.0))
+            self.scale_ = self._target.by_part(self.offsets_.__dict__.pop("_scale", 1.0))
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_memory": None}

@@ -293,16 +293,14 @@ class Cue(sd.BiasedFeatureExtractor):
         [
             "SHIFT.add(0).item()",
             "settings.shift",
-            "float(os.environ['SHIFT'])",
             "[f(0)][0]",
         ],
     )
-    def test_however_a_changed_value_is_reached(self, check, cell, expression, monkeypatch):
+    def test_however_a_changed_value_is_reached(self, check, cell, expression):
         X, y, _ = sites(n=200)
         for shift in (0.0, 1.0):
-            monkeypatch.setenv("SHIFT", str(shift))
             given = {"SHIFT": pd.Series([shift]), "settings": cell("", "settings", shift=shift)}
-            program = "import os\ndef f(_):\n return SHIFT[0]\n"
+            program = "def f(_):\n return SHIFT[0]\n"
             program += f"g = (lambda X:\n X[:, [4]] > {expression})\ndef cut(X):\n return g(X)"
             check(sd.BiasModel(FunctionTransformer(cell(program, **given).cut)), X, y)
 
@@ -319,6 +317,7 @@ class Cue(sd.BiasedFeatureExtractor):
         (tmp_path / "new.py").write_text("def cut(X): return X[:, [0]]")
         for cut in [
             *cell("cuts = lambda X: X[:, [4]], lambda X: X[:, [5]]").cuts,
+            cell("import os\ndef cut(X):\n return X[:, [int(os.getenv('AT', 2))]]").cut,
             cell("def cut(X):\n import math\n return X[:, [1]]").cut,
             eval("lambda X: X[:, [2]]"),
             runpy.run_path(tmp_path / "new.py")["cut"],

@@ -326,12 +326,14 @@ def test_the_new_last_layer_drops_a_cue_that_the_groups_balance(bert):
     assert clf.predict(against_the_cue).tolist() == [0, 1]
 
 
-@pytest.mark.parametrize(("n_rows", "effect"), [(0, "still predicts"), (2, "tiny")])
-def test_an_empty_or_tiny_group_is_named(n_rows, effect, bert, pairs):
+def test_an_empty_group_is_refused_and_a_tiny_one_named(bert, pairs):
     attribute = np.arange(90) % 2 * (pairs[1] != "neutral")
-    attribute[np.flatnonzero(pairs[1] == "neutral")[:n_rows]] = 1
-    with pytest.warns(UserWarning, match=f"'neutral' in {n_rows} rows.*{effect}"):
-        LastLayerClassifier(bert.fit(*pairs), C=0.1).fit(*pairs, attribute=attribute)
+    clf = LastLayerClassifier(bert.fit(*pairs), C=0.1)
+    with pytest.raises(ValueError, match="'neutral'"):
+        clf.fit(*pairs, attribute=attribute)
+    attribute[np.flatnonzero(pairs[1] == "neutral")[:2]] = 1
+    with pytest.warns(UserWarning, match="'neutral' in 2 rows.*tiny"):
+        clf.fit(*pairs, attribute=attribute)
 
 
 def test_the_last_layer_is_fitted_on_the_texts_that_a_subclass_predicts_on(bert, pairs):

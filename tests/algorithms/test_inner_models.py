@@ -72,10 +72,13 @@ def test_soft_targets_of_many_classes_take_a_few_rows_each_and_keep_their_mean()
     assert_allclose(np.bincount(main.y_, main.weight_), 20, rtol=0.3)  # the teacher is uniform
 
 
-def test_an_outer_pipeline_transforms_x_val_with_transform_input():
+def test_an_outer_pipeline_hands_over_x_val_only_on_request():
     booster = XGBClassifier(n_estimators=9, n_jobs=1, early_stopping_rounds=2)
     clf, raw = sd.ResidualFitClassifier(BIAS, booster), 100 * X + 1000
     with config_context(enable_metadata_routing=True):
+        with pytest.raises(ValueError, match=r"X_val.*not explicitly set as requested"):
+            make_pipeline(StandardScaler(), clf).fit(raw, y, X_val=raw, y_val=y)
+        clf.set_fit_request(X_val=True, y_val=True)
         pipeline = make_pipeline(StandardScaler(), clf, transform_input=["X_val"])
         pipeline.fit(raw, y, X_val=raw, y_val=y)
     piped, scaled = clf.main_.best_score, pipeline[0].transform(raw)

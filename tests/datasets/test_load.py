@@ -130,9 +130,10 @@ def test_label_spellings(write, written, expected):
     [
         (["neutral", 1], "mix names and numbers"),
         ([1, 0.5], "a score"),
-        (["1", "3,5"], "a score"),
+        (["1", "3,5"], "decimal comma"),
         ([1, 10**30], "an id"),
-        (["a", ["a"]], "neither a name nor an integer"),
+        (["a", ["a"]], "several labels"),
+        (["a", {"a": 1}], "neither a name nor an integer"),
         (["neutral", "Neutral."], "another spelling of 'neutral'"),
         (["not_entailment", "not entailment"], "another spelling"),
     ],

@@ -80,8 +80,8 @@ def test_minus_one_is_dropped_only_if_it_is_no_class(write):
     names = {1: "good", 0: "mixed", -1: "bad"}
     assert load_texts(three, label_names=names).target.tolist() == ["good", "mixed", "bad"]
     assert load_texts(three, label_names=["bad", "good"]).n_dropped == 1
-    with pytest.warns(UserWarning, match="labelled -1 are dropped"):
-        assert load_texts(three).target.tolist() == [1, 0]
+    with pytest.raises(ValueError, match=r"may be a class.*label_names"):
+        load_texts(three)
     assert load_texts(write("two.csv", "text,label\na,1\nb,-1\n")).target.tolist() == [1, -1]
 
 

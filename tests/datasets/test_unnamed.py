@@ -19,29 +19,28 @@ GRIDS = [".csv", ".tsv", ".xlsx"]
         ("label", "text", "Unnamed: 2", "Unnamed: 3"),
     ],
 )
-def test_a_text_that_spills_into_a_column_with_no_name_is_reported(tmp_path, suffix, header):
+def test_a_text_that_spills_into_a_column_with_no_name_is_refused(tmp_path, suffix, header):
     whole, spilt = ("ok", "At noon", " ", ""), ("junk", "Good news", " you won", " call now")
     path = save(tmp_path / f"a{suffix}", [header, whole, spilt, whole, spilt])
-    with pytest.warns(UserWarning, match=r" 3: .* no name \(rows like it: 2\)") as caught:
+    with pytest.raises(ValueError, match=r" 3: .* no name \(rows like it: 2\)"):
         load_texts(path)
-    assert [each.filename for each in caught] == [__file__]
     assert load_texts(save(path, [header, whole])).data.tolist() == ["At noon"]
 
 
 @pytest.mark.parametrize("suffix", [".jsonl", ".parquet"])
 def test_an_empty_key_is_a_column_with_no_name(tmp_path, suffix):
     rows = [("label", "text", ""), (0, "a", None), (1, "b", "c")]
-    with pytest.warns(UserWarning, match=" 2: .* no name"):
+    with pytest.raises(ValueError, match=r" 2: .* no name"):
         load_texts(save(tmp_path / f"a{suffix}", rows))
 
 
-def test_a_cell_right_of_a_sheets_header_is_reported_even_alone_in_its_row(tmp_path):
+def test_a_cell_right_of_a_sheets_header_is_refused_even_alone_in_its_row(tmp_path):
     rows = [HEADER, ROWS[0], (None, None, None, None, None, "lost")]
-    with pytest.warns(UserWarning, match="row 3: .* no name"):
-        assert read(save(tmp_path / "a.xlsx", rows)) == ROWS[:1]
+    with pytest.raises(ValueError, match=r"row 3: .* no name"):
+        read(save(tmp_path / "a.xlsx", rows))
 
 
-def test_an_index_that_was_saved_twice_is_not_reported(tmp_path):
+def test_an_index_that_was_saved_twice_is_read(tmp_path):
     path = tmp_path / "a.csv"
     pd.DataFrame(ROWS, columns=HEADER).rename_axis("Unnamed: 0").reset_index().to_csv(path)
     assert read(path) == ROWS

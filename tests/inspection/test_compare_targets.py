@@ -92,7 +92,7 @@ def test_choices_are_scored_by_accuracy_and_log_loss_and_not_by_auc(most):
     credit = best[np.arange(len(best)), y_test] / best.sum(axis=1)
     assert found.tolist() == pytest.approx([credit.mean(), debiased])
     found = compare_models(*given, scoring="neg_log_loss", **QUIET).summary["score"]
-    assert found.item() == pytest.approx(-log_loss(y_test, proba, labels=range(most)))
+    assert found.item() == pytest.approx(-log_loss(y_test, proba, labels=range(max(most, 3))))
     with pytest.raises(ValueError, match="For choices"):
         compare_models(*given, scoring="roc_auc", **QUIET)
 

@@ -21,7 +21,7 @@ from sklearn_drift.exceptions import BiasModelWarning
 from sklearn_drift.metrics import make_debiased_scorer
 from sklearn_drift.persistence import FORMAT_VERSION
 from tests.neural.interrupting import Crash, Steps, crash_at
-from tests.stored import combinations
+from tests.stored import combinations, findings
 from tests.toys import VECTORS, shortcut_data, toy_neural, write_toy_bert
 
 NEURAL = ["BertNLI", "DecomposableAttention", "ESIM"]
@@ -120,6 +120,7 @@ def store(folder):
             expected["resumed"][name] = whole.predict_proba(data["pairs"][0][:3]).tolist()
         Path("expected.json").write_text(json.dumps(expected | data))
         combinations.store(data)
+        findings.store()
 
 
 if __name__ == "__main__":

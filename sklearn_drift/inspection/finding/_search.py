@@ -59,7 +59,8 @@ class Search:
 
     def column_pulls(self) -> dict[str, float]:
         """Each column's pull on the held-out rows, between those that it raises and the others."""
-        surrogate, held_out, added = self.of_words, ~self.units, {}
+        surrogate, held_out = self.of_words, ~self.units
+        added: dict[str, Any] = {}
         for part in self.texts + self.binned:
             name = self.column_of[part]
             added[name] = added.get(name, 0) + surrogate.within_rows(surrogate.contribution(part))
