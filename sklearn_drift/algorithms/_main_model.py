@@ -81,11 +81,10 @@ class HoldsMain(MetaEstimatorMixin, Estimator):
         The main model must be a :class:`BertNLI` or a :class:`BertChoice`, whose method of this
         name describes the arguments. The model card names the shortcut and the method.
         """
-        self._export(folder, drop_in, None, subtracted=False)
+        self._export(folder, drop_in, None, self._subtracted)
 
     def _export(self, folder: Any, drop_in: bool, notes: Any, subtracted: bool) -> None:
         check_is_fitted(self)
-        subtracted = subtracted or self._subtracted
         self._exportable()._export(folder, drop_in, notes or self._notes(), subtracted)
 
     def _exportable(self) -> Any:

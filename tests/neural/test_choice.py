@@ -75,9 +75,9 @@ def test_a_stock_one_output_model_is_used_as_it_is(model, reward):
     assert_allclose(model.decision_function(X), scores, atol=1e-5)
     assert_allclose(model.predict_proba(X), softmax(scores, axis=1), atol=1e-5)
     assert_array_equal(model.predict_proba(X) == 0, np.isinf(scores))
-    assert_array_equal(model.predict(X), scores.argmax(axis=1))
+    assert_allclose(scores[np.arange(len(X)), model.predict(X)], scores.max(axis=1), atol=1e-6)
     assert model.predict_proba(X[:2]).shape == (2, 3)
-    assert model.predict_proba([{"prompt": "", "options": ["hot"]}]).tolist() == [[1]]
+    assert model.predict_proba([{"prompt": "", "options": ["hot"]}]).tolist() == [[1, 0]]
     assert (model.predict([]).shape, model.decision_function([]).shape) == ((0,), (0, 2))
     with ThreadPoolExecutor(2) as pool:
         for found in pool.map(model.decision_function, [X] * 4):

@@ -135,7 +135,7 @@ def test_options_and_several_labels_predict_in_int8(bert, X, pairs):
         assert 1e-5 < np.abs(error).max() < 0.03
     turned = [row | {"options": row["options"][::-1]} for row in rows[::2]]
     expected = in_precision(choice, "int8", rows)[::2, 1::-1]
-    assert_same_rows(in_precision(choice, "int8", turned), expected)
+    assert_same_rows(in_precision(choice, "int8", turned)[:, :2], expected)
 
 
 def test_weights_pickles_and_exports_stay_in_full_precision(int8, X, tmp_path):

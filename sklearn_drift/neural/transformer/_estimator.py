@@ -171,7 +171,7 @@ class TransformerClassifier(NeuralClassifier):
             the source's own files with only the weights replaced, so that its server needs no
             change. That needs the source's whole head to have been kept.
         """
-        self._export(folder, drop_in, self._card, subtracted=False)
+        self._export(folder, drop_in, self._card, self._subtracted)
 
     def _export(self, folder: Any, drop_in: bool, notes: Any, subtracted: bool) -> None:
         check_is_fitted(self)
@@ -186,7 +186,7 @@ class TransformerClassifier(NeuralClassifier):
                 "another kind of target, or was stored before its source was recorded. Fit it on "
                 "all of the source's labels, with label_map if need be, or leave drop_in=False."
             )
-        if subtracted or self._subtracted:
+        if subtracted:
             warnings.warn(
                 "This is the main model of a subtraction, and it still leans on the shortcut. To "
                 "write the repaired model, use clf.distill(X).save_pretrained(folder).",
