@@ -1,7 +1,7 @@
 """The bias step, which the algorithms, the audit, the scorer and the displays all take."""
 
-from ._folds import CrossFit
-from ._lean import size_of_the_lean
+from ._folds import CrossFit, default_splitter
+from ._lean import size_of_the_lean, within_labels
 from ._offsets import (
     BiasOffsets,
     BiasScores,
@@ -14,4 +14,5 @@ from ._offsets import (
     strength_limit,
 )
 from ._priors import NOTHING_EXPLAINED, inverse_ratios, log_losses, useful_strength
-from ._sources import bias_input, check_bias, is_precomputed
+from ._shortcut import Place, Shortcut
+from ._sources import CrossFitted, bias_input, check_bias, is_precomputed

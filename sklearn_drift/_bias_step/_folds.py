@@ -89,7 +89,7 @@ class CrossFit:
             return None
         cv, strata = self.cv, rows.target.strata(rows.y)
         if isinstance(cv, Integral):
-            cv = _default_splitter(int(cv), strata, groups, seed)
+            cv = default_splitter(int(cv), strata, groups, seed)
         elif getattr(cv, "shuffle", False) and getattr(cv, "random_state", seed) is None:
             cv = copy.copy(cv)
             cv.random_state = seed
@@ -113,7 +113,8 @@ def bias_proba(bias: Any, X: Any, target: Discrete, frequencies: np.ndarray) -> 
     return predict_aligned(bias, X, target, frequencies)
 
 
-def _default_splitter(n_splits: int, y: np.ndarray, groups: Any, seed: int) -> Any:
+def default_splitter(n_splits: int, y: np.ndarray, groups: Any, seed: int) -> Any:
+    """Shuffled folds that are stratified by ``y``, and keep each group whole."""
     check_count(n_splits, "cv", 2)
     largest_class = np.unique(y, return_counts=True)[1].max()
     if groups is not None and len(np.unique(groups)) > 1:

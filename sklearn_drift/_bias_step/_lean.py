@@ -31,7 +31,7 @@ def rows_of_the_lean(rows: Rows, proba: np.ndarray) -> tuple[Rows, np.ndarray]:
         source, columns = equal.nonzero()
         y, shares = (
             target.classes[columns],
-            (equal * (1 + _residuals(rows, proba)))[source, columns],
+            (equal * (1 + within_labels(rows, proba)))[source, columns],
         )
         return replace(rows.take(source), y=y, weight=weight[source] * shares), source
 
@@ -39,11 +39,11 @@ def rows_of_the_lean(rows: Rows, proba: np.ndarray) -> tuple[Rows, np.ndarray]:
     source = np.repeat(np.arange(len(proba)), _MOST_COPIES)
     steps = np.arange(len(source))[:, None] % _MOST_COPIES
     if rows.y.ndim == 2:
-        soft = target.from_parts([(1 + _residuals(*part)) / 2 for part in rows.parts(proba)])
+        soft = target.from_parts([(1 + within_labels(*part)) / 2 for part in rows.parts(proba)])
         drawn = (own_generator(0).random(soft.shape)[source] + steps) / _MOST_COPIES
         y = (drawn < soft[source]).astype(int)
     else:  # relative residuals, since among many classes the plain ones are lost in the draws
-        soft = equal * proba / np.maximum(proba - _residuals(rows, proba), 1e-12)
+        soft = equal * proba / np.maximum(proba - within_labels(rows, proba), 1e-12)
         totals = soft.sum(axis=1, keepdims=True)
         drawn = (own_generator(0).random(totals.shape)[source] + steps) / _MOST_COPIES
         columns = ((soft / totals).cumsum(axis=1)[source] < drawn).sum(axis=1)
@@ -57,11 +57,11 @@ def size_of_the_lean(rows: Rows, proba: np.ndarray, offsets: np.ndarray, signed:
     Offsets that were fitted to the lean count only in their own direction, unless ``signed``.
     """
     raw, weight = rows.target.link(proba), rows.at_full_weight().weight_or_ones()
-    centred = _residuals(rows, offsets)
+    centred = within_labels(rows, offsets)
 
     def products(scale: float) -> np.ndarray:
         left = rows.target.inverse(raw - scale * offsets)
-        return (_residuals(rows, left) * centred).sum(axis=1)
+        return (within_labels(rows, left) * centred).sum(axis=1)
 
     def covariance(scale: float) -> float:
         return np.average(products(scale), weights=weight)
@@ -76,7 +76,7 @@ def size_of_the_lean(rows: Rows, proba: np.ndarray, offsets: np.ndarray, signed:
     return brentq(covariance, 0, bound, rtol=1e-4) if covariance(bound) * found <= 0 else 0.0
 
 
-def _residuals(rows: Rows, values: np.ndarray) -> np.ndarray:
+def within_labels(rows: Rows, values: np.ndarray) -> np.ndarray:
     """Each value, less the mean of those that it is compared with."""
     cells, weight = rows.target.peers(rows.y), np.repeat(rows.weight_or_ones(), values.shape[1])
     totals = np.bincount(cells.ravel(), weight * values.ravel())

@@ -16,7 +16,7 @@ from .._validation import check_number, column_names, group_codes, in_order
 from ..exceptions import BiasModelWarning
 from ._folds import CrossFit, bias_proba
 from ._priors import implied_prior, useful_strength
-from ._sources import bias_input, check_bias, is_precomputed
+from ._sources import CrossFitted, bias_input, check_bias, is_precomputed
 from ._verdict import verdict
 
 
@@ -172,6 +172,11 @@ def fit_to_labels(
 ) -> BiasOffsets:
     """Fit for an algorithm that applies ``strength``. ``hint`` ends the warning of no shortcut."""
     step._strength_in_use = strength
+    if isinstance(step.bias, CrossFitted):
+        done = vars(step.bias.step)
+        vars(step).update(done, _strength_in_use=strength, _saw_x_bias=X_bias is not None)
+        step._is_worse_than_none = min(strength, 1) > step._useful_strength
+        return step
     step._fit(step._as_seen(rows, X_bias), groups, strength, hint)
     return step
 

@@ -1,9 +1,21 @@
 """What the ``bias`` argument stands for: a model to fit, a frozen one, or probabilities."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from .._validation import check_same_length, n_rows
 from ..bias import as_bias_model
+
+
+@dataclass(frozen=True, eq=False)
+class CrossFitted:
+    """A bias step that is done, as the ``bias`` of several algorithms that fit the same rows."""
+
+    step: Any  # a fitted BiasOffsets
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """So that an algorithm can see which kind of target the bias model takes."""
+        return {"bias": self.step.bias}
 
 
 def is_precomputed(bias: Any) -> bool:

@@ -5,6 +5,7 @@ from ._confidence import ConfidenceRegularizedClassifier
 from ._group_dro import GroupDROClassifier
 from ._last_layer import LastLayerClassifier
 from ._learned_mixin import LearnedMixinClassifier
+from ._main_model import describe as describe
 from ._remove import RemoveBiasedClassifier
 from ._residual import ResidualFitClassifier
 from ._reweight import ReweightClassifier

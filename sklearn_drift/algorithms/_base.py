@@ -10,6 +10,7 @@ from sklearn.utils.metaestimators import available_if
 from .._base import all_or_nothing, stand_in
 from .._bias_step import (
     BiasOffsets,
+    CrossFitted,
     bias_scores,
     check_bias,
     fit_to_labels,
@@ -187,7 +188,8 @@ class DebiasingClassifier(MainClassifier, metaclass=ABCMeta):
             return self._debiased_proba(take_rows(X, rows), seen)
 
         cures, overshoots = self._cures(main), self._overshoots()
-        if self._target.one_class_a_row:
+        # A search shares its bias step, and judges the model on held-out rows itself.
+        if self._target.one_class_a_row and not isinstance(self.bias, CrossFitted):
             warn_of_collapse(scored.codes, scored.raw, train.weight, predict, cures, overshoots)
         return self
 

@@ -243,6 +243,11 @@ class SubtractBiasClassifier(DebiasingClassifier):
             check_no_threshold(Adapter.of(fitted), plain.train.X, self.classes_)
         return fitted
 
+    def _attach(self, main: Any, fitted: Any, X: Any, X_bias: Any) -> None:
+        """After a fit on a model's probabilities for ``X``, predict with the model itself."""
+        self.main, self.main_, self._columns = main, fitted, column_names(X)
+        self.offsets_._saw_x_bias = X_bias is not None
+
     def _cures(self, main: Adapter) -> str:
         return (
             "Lower strength, use a narrower bias model, or train with ResidualFitClassifier in "

@@ -114,6 +114,10 @@ class SuspectExtractor(BiasedFeatureExtractor, auto_wrap_output_keys=None):  # t
             blocks += [csr_array(carries[:, None].astype(float)), *more]
         return hstack(blocks, format="csr")
 
+    def _conditions(self) -> list[Condition]:
+        """Those of all the suspects, which name their terms and columns."""
+        return [each for suspect in self.suspects for each in conditions_of(suspect)]
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         self.suspects = list(map(_Readable, self.suspects))
