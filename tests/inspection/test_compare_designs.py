@@ -150,6 +150,15 @@ def test_a_column_of_predictions_and_a_search_that_needs_x_bias_are_scored():
     assert_allclose(found["score"], expected)
 
 
+def test_a_model_cannot_be_both_frozen_and_refitted_in_the_folds():
+    fitted = clone(PLAIN).fit(X, y)
+    subtracted = sd.SubtractBiasClassifier(sd.ColumnsOnly([3]), FrozenEstimator(fitted))
+    with pytest.raises(ValueError, match="holds 'plain' frozen"):
+        compare_models({"plain": fitted, "other": subtracted}, X, y, cv=2, verbose=0)
+    with pytest.warns(UserWarning, match="'other' is not refitted in the folds"):
+        compare_models({"plain": PLAIN, "other": subtracted}, X, y, cv=2, seeds=[0], verbose=0)
+
+
 def test_a_frozen_model_is_scored_on_all_the_cross_validated_rows():
     fitted = GaussianNB().fit(X, y)
     found = compare_models({"m": FrozenEstimator(fitted)}, X, y, cv=2, verbose=0)

@@ -74,8 +74,8 @@ def test_the_page_stands_alone(text_of):
     text, gains = text_of(found), found.summary.xs("DRiFt", level="model")["gain"]
     labels, counts = np.unique(y_test, return_counts=True)
     for part in (
-        f'Against plain, DRiFt loses {-gains.iloc[0]:.3f} in accuracy on "held out"',
-        "Its model of the shortcut is ColumnsOnly(columns=[3, 4, 5])",
+        f"(\N{MINUS SIGN}{-gains.iloc[0]:.3f})",
+        "The shortcut is the columns “3”, “4”, and “5”.",
         "Trained on 500 rows, with 3 seeds",
         f"300 rows. Classes: {labels[counts.argmax()]} ({counts.max() / 3:.3g}%)",
         f"always {labels[counts.argmax()]}{counts.max() / 300:.3f}",
@@ -86,12 +86,27 @@ def test_the_page_stands_alone(text_of):
         assert part in text
 
 
+def test_the_page_opens_with_the_gain_and_the_cost_and_keeps_code_for_its_end(text_of):
+    subtracted = sd.SubtractBiasClassifier(BIAS, LogisticRegression())
+    found = compare({"plain": MODELS["plain"], "subtracted": subtracted}, seeds=[0])
+    words, _, code = " ".join(text_of(found).split()).partition("The code")
+    (usual, cost), (shifted, gain) = found.summary["score"].to_numpy().reshape(2, 2)
+    assert (
+        f"“subtracted” beats “plain” on “shifted”. Its accuracy there is {gain:.3f}, against "
+        f"{shifted:.3f}. It loses on “held out”, where its accuracy is "
+        f"{cost:.3f}, against {usual:.3f}."
+    ) in words
+    assert ("Classifier(" in words, "Classifier(" in code, "``" in words) == (False, True, False)
+    worse = compare(tests={"held out": TESTS["held out"]}, seeds=[0])
+    assert "No model clearly beats “plain”. “DRiFt” loses on" in " ".join(text_of(worse).split())
+
+
 def test_the_page_says_when_nothing_is_clear_and_when_a_constant_does_better(text_of):
     gold, site = np.r_[np.arange(50) % 2, np.arange(50) > 2], ["a"] * 50 + ["ill"] * 50
     predicted = np.r_[gold[:50], np.arange(50) % 3 > 0]
     text = text_of(compare_predictions({"old": predicted, "new": predicted}, gold, slices=site))
     assert "Nothing is clear" in text
-    assert 'commonest answer on the slice "ill" of "test"' in text
+    assert "commonest answer on the slice “ill” of “test”" in text
     assert "always 10.940" in text
 
 

@@ -1,4 +1,4 @@
 """What the plots and pages of the other parts share."""
 
-from ._page import for_notebook, picture, write_page
+from ._page import as_text, for_notebook, picture, write_page
 from ._plotting import AS_TEXT, REFERENCE_LINE, add_legend, as_percent, new_axes, one_line, tidy

@@ -35,6 +35,7 @@ _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__), autoescape=True, trim_blocks=True, lstrip_blocks=True
 )
 _TEMPLATES.filters |= {"number": number, "listed": listed, "few": few}
+_TEMPLATES.filters["quoted"] = "\u201c{}\u201d".format
 _TEMPLATES.tests["known"] = math.isfinite
 
 
@@ -52,6 +53,11 @@ def picture(draw: Callable[[Any], Any], size: tuple[float, float]) -> str | None
 
 def for_notebook(template: str, **values: Any) -> str:
     return _TEMPLATES.get_template("notebook.html").render(values, body=template)
+
+
+def as_text(template: str, **values: Any) -> str:
+    """The words of a template, on one line, for a terminal."""
+    return jinja2.filters.do_striptags(_TEMPLATES.get_template(template).render(values))
 
 
 def write_page(path: str | os.PathLike[str], title: Any, template: str, **values: Any) -> None:

@@ -19,7 +19,7 @@ from ._descriptions import describe_bias, describe_model
 from ._figures import Figures
 from ._fitting import Entrant, Outputs, fit_all
 from ._folds import cross_validated, shared_groups
-from ._models import check_model, misuses, request_for
+from ._models import check_model, misuses, request_for, unlike_in_folds
 from ._rehearsal import rehearse
 from ._replay import labels_of
 from ._test_sets import TestSet, as_dicts, is_several, read_rows, read_scoring, read_tests, views_of
@@ -161,6 +161,8 @@ def compare_models(
 
     notes = [("test", test.name, text) for test in sets for text in shared_groups(test)]
     notes += [("model", name, text) for name in models for text in misuses(models[name])]
+    if cv is not None:
+        notes += [("model", *each) for each in unlike_in_folds(models).items()]
     for *_, text in notes:
         warnings.warn(text, stacklevel=2)
     show(one_of_each(each for view in views for each in view.warnings))

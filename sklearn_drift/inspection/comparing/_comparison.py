@@ -129,6 +129,8 @@ class ModelComparison(PublicPickleMixin):
             for panel in panels(report)
             if len(report.models) > 1 and not report.about(panel[0]).get("is_not_debiased")
         }
+        top = report.headline and (report.headline["test"], report.headline["metric"])
+        pictures = dict(sorted(pictures.items(), key=lambda each: each[0] != top))
         values = {"report": report, "notes": notes, "pictures": pictures}
         write_page(path, title or "Comparison of models", "comparison.html", **values)
 

@@ -4,42 +4,37 @@ from typing import Any
 
 import numpy as np
 
+from ..._bias_step import Shortcut
 from ..._inner import Adapter
 from ...exceptions import NotDebiasedWarning
 from ._metrics import Scores
-from ._models import parts_of
+from ._models import parts_of, trained_parts
 from ._rehearsal import as_outputs
 from ._replay import Replay
 from ._test_sets import View
 
 
 def describe_model(model: Any) -> dict[str, Any]:
-    """Its code, and for one of our algorithms what that does and which shortcut it is told of."""
+    """Its code, and for one of our algorithms which that is and which shortcut it is told of."""
     adapter = Adapter.of(model)
-    model = adapter.thawed
-    algorithm = next((p for p in parts_of(model) if _is_ours(p) and hasattr(p, "main")), None)
+    ours = (each for each in parts_of(adapter.thawed) if _is_ours(each) and hasattr(each, "main"))
+    algorithm = next(ours, None)
     bias = getattr(algorithm, "bias", None)
     return {
-        "code": _code(model),
-        "does": _first_line(algorithm),
+        "code": _code(adapter.thawed),
+        "algorithm": None if algorithm is None else type(algorithm).__name__,
         "shortcut": None if bias is None else describe_bias(bias),
         "is_trained_here": not adapter.is_trained_already(),
+        "holds_trained": bool(trained_parts(model)),
     }
 
 
-def describe_bias(bias: Any) -> tuple[str, str | None]:
-    if isinstance(bias, str):
-        return bias, "Give probabilities that were computed elsewhere."
-    bias = Adapter.of(bias).thawed
-    return _code(bias), _first_line(bias)
+def describe_bias(bias: Any) -> tuple[str, dict[str, Any]]:
+    return _code(Adapter.of(bias).thawed), Shortcut.of(bias).named()
 
 
 def _is_ours(model: Any) -> bool:
     return type(model).__module__.startswith("sklearn_drift.")
-
-
-def _first_line(model: Any) -> str | None:
-    return (type(model).__doc__ or "").partition("\n")[0] if _is_ours(model) else None
 
 
 def _code(model: Any) -> str:

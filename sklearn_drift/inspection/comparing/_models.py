@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validat
 
 from ..._inner import Adapter, Request, is_search, unwrapped
 from ..._logistic import OffsetLogisticRegression
+from ..._predictions import is_model
 from ..._rows import Rows
 from ..._validation import check_same_length, check_weights, column_names, in_order
 from ...algorithms import (
@@ -34,7 +36,7 @@ _FOR_THE_BIAS_STEP = ("X_bias", "X_bias_val")
 def request_for(name: Any, models: Any, train: Rows, fit_params: Mapping[Any, Any]) -> Request:
     model, parts = Adapter.of(models[name]), list(parts_of(models[name]))
     params = {key: value for key, value in fit_params.items() if key not in models}
-    if not any(isinstance(part, _HAVE_A_BIAS_STEP) for part in parts):
+    if not any(has_fit_parameter(part, "X_bias") for part in parts):
         params = {key: value for key, value in params.items() if key not in _FOR_THE_BIAS_STEP}
         if "groups" in params and not _takes_groups(model):
             del params["groups"]
@@ -59,6 +61,32 @@ def parts_of(model: Any, into_searches: bool = True) -> Iterator[Any]:
         yield model
         if Adapter.of(model).trains and (into_searches or not is_search(model)):
             yield from parts_of(list(model.get_params(deep=False).values()), into_searches)
+
+
+def trained_parts(model: Any) -> list[Any]:
+    """The model or its main model, if that is used as it is."""
+    held = [model, *(getattr(part, "main", None) for part in parts_of(model))]
+    ready = (Adapter.of(each).last for each in held if is_model(each))
+    return [each.thawed for each in ready if each.is_trained_already()]
+
+
+def unlike_in_folds(models: Mapping[Any, Any]) -> dict[Any, str]:
+    """A warning for each model that no fold can hide rows from, if others are refitted."""
+    trained = {name: trained_parts(model) for name, model in models.items()}
+    refitted = [name for name in models if not trained[name]]
+    for name, other in product(trained, refitted):
+        if any(each is models[other] for each in trained[name]):
+            raise ValueError(
+                f"The model {name!r} holds {other!r} frozen, and cv would refit only {other!r}, so "
+                "one is scored on rows that it may have seen. Freeze both, and give rows that they "
+                "have not seen; or freeze neither."
+            )
+    return {
+        name: f"The model {name!r} is not refitted in the folds. If it was trained on these rows, "
+        "its cross-validated score is a training score: give other rows as a test set."
+        for name in models
+        if trained[name] and refitted
+    }
 
 
 def _takes_groups(model: Adapter) -> bool:

@@ -48,6 +48,14 @@ def rehearse(name: Any, model: Any, labels: Any, view: View) -> dict[Any, list[s
     return found
 
 
+def methods_read(metric: Metric, labels: Any, methods: list[str]) -> list[str]:
+    """Which of a model's ``methods`` one metric reads. It raises if they are not enough."""
+    with caught():
+        return _methods_read(
+            metric, _made_up(metric.rows, classes_in(metric.rows, labels), methods)
+        )
+
+
 def _methods_read(metric: Metric, made_up: Replay) -> list[str]:
     if formula := metric.formula(made_up):
         if formula[0] not in made_up.outputs:

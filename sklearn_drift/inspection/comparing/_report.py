@@ -58,16 +58,38 @@ class Report:
         for test, metric in product(tests or self.tests, self.metrics):
             row = self.of(test, metric).iloc[self.models.index(model)]
             shift = row.get("moved_threshold", np.nan) - (row["score"] - row["gain"])
-            place = {"title": self.title(test), "metric": metric, "digits": self.digits(metric)}
+            place = {
+                "model": model,
+                "test": test,
+                "title": self.title(test),
+                "metric": metric,
+                "digits": self.digits(metric),
+            }
             rows.append({**row, **place, "shift": shift, "is_clear": self.is_clear(row)})
         return rows
+
+    @cached_property
+    def headline(self) -> dict[str, Any] | None:
+        """The largest clear gain, on the last test that has one, by the first metric that does."""
+        rows = [row for model in self.models for row in self.gains_of(model) if row["gain_low"] > 0]
+        return max(
+            rows,
+            key=lambda row: (
+                -self.metrics.index(row["metric"]),
+                self.tests.index(row["test"]),
+                row["gain"],
+            ),
+            default=None,
+        )
 
     @property
     def any_clear(self) -> bool:
         return any(row["is_clear"] for model in self.models for row in self.gains_of(model))
 
     def changed_slices(self, model: Any) -> list[str]:
-        changed = (f'"{key[3]}"' for key in self.details.get("changed", ()) if key[1] == model)
+        changed = (
+            f"\u201c{key[3]}\u201d" for key in self.details.get("changed", ()) if key[1] == model
+        )
         return list(dict.fromkeys(changed))
 
     def no_better_than_constant(self) -> list[str]:
@@ -80,8 +102,8 @@ class Report:
                 _, constant = self.detail("constants", (test, metric, *part), (None, np.nan))
                 # On rows of one class the commonest answer is always right, which says nothing.
                 if rows["score"].max() <= constant and not np.isclose(constant, [0, 1]).any():
-                    where = f'the slice "{part[0]}" of ' if part else ""
-                    found.append(f'{where}"{self.title(test)}"')
+                    where = f"the slice \u201c{part[0]}\u201d of " if part else ""
+                    found.append(f"{where}\u201c{self.title(test)}\u201d")
         return found
 
     def ranked_slices(self, test: Any, metric: Any) -> tuple[list[Any], list[Any]]:
