@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     )
     from .feature_extraction import BiasedFeatureExtractor, HypothesisExtractor
     from .neural import ESIM, BertChoice, BertNLI, DecomposableAttention, DriftTrainer
+    from .remedies import DebiasSearchCV, ShortcutEraser
 
 __all__ = [
     "CBOW",
@@ -47,6 +48,7 @@ __all__ = [
     "BiasedFeatureExtractor",
     "ColumnsOnly",
     "ConfidenceRegularizedClassifier",
+    "DebiasSearchCV",
     "DecomposableAttention",
     "DriftTrainer",
     "GroupDROClassifier",
@@ -63,6 +65,7 @@ __all__ = [
     "ResidualFitClassifier",
     "ReweightClassifier",
     "ReweightRegressor",
+    "ShortcutEraser",
     "SubtractBiasClassifier",
     "TermsOnly",
     "WeakLearner",
@@ -71,7 +74,15 @@ __all__ = [
 
 _SUBPACKAGES = ("datasets", "exceptions", "feature_extraction", "inspection", "metrics")
 # Searched in order, so that torch is imported only for a name that needs it.
-_HOMES = ("_logistic", "algorithms", "feature_extraction", "bias", "_bias_step", "neural")
+_HOMES = (
+    "_logistic",
+    "algorithms",
+    "feature_extraction",
+    "bias",
+    "_bias_step",
+    "remedies",
+    "neural",
+)
 
 
 def __getattr__(name: str) -> Any:

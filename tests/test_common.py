@@ -1,6 +1,7 @@
 """Every estimator, through scikit-learn's own checks."""
 
 import pytest
+from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
@@ -37,6 +38,10 @@ ON_NUMBERS = [
     sd.WeakLearner(LogisticRegression(), random_state=0),
     sd.BiasProduct([("a", LogisticRegression()), ("b", LogisticRegression(C=0.1))]),
     feature_extraction.ColumnsExtractor([0]),
+    sd.ShortcutEraser(sd.ColumnsOnly([0])),
+    sd.DebiasSearchCV(
+        DummyClassifier(), LogisticRegression(), remedies=["none"], cv=0.5, verbose=0
+    ),
 ]
 ON_TEXT = [
     sd.ResidualFitClassifier(),

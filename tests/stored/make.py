@@ -66,6 +66,7 @@ def fit_all(data, bert_folder):
         "drawn": sd.ReweightClassifier(columns, logistic, weighting="inverse", n_samples=40),
         "confidence": sd.ConfidenceRegularizedClassifier(columns, logistic),
         "twice": sd.JustTrainTwiceClassifier(small, logistic, upweight=2),
+        "remedy": sd.DebiasSearchCV(columns, logistic, blind=True, cv=2, verbose=0),
         "weak": sd.WeakLearner(small, n_samples=30, random_state=0),
     }
     regression = {"regressor": sd.ReweightRegressor(columns, Ridge(), n_bins=3)}
