@@ -174,7 +174,7 @@ def fit_to_labels(
     step._strength_in_use = strength
     if isinstance(step.bias, CrossFitted):
         done = vars(step.bias.step)
-        vars(step).update(done, _strength_in_use=strength, _saw_x_bias=X_bias is not None)
+        step.__dict__.update(done, _strength_in_use=strength, _saw_x_bias=X_bias is not None)
         step._is_worse_than_none = min(strength, 1) > step._useful_strength
         return step
     step._fit(step._as_seen(rows, X_bias), groups, strength, hint)

@@ -57,7 +57,7 @@ class Shortcut:
                 self._add(each)
             return
         make = getattr(model, "_make_extractor", None)
-        extractor = make() if make else getattr(model, "extractor", None)
+        extractor: Any = make() if make else getattr(model, "extractor", None)
         if isinstance(extractor, TermsExtractor):
             self.terms.setdefault(ANYWHERE, []).extend(distinct_terms(extractor.terms))
         elif isinstance(extractor, ColumnsExtractor):

@@ -178,7 +178,7 @@ def _without_terms(X: Any, place: Place, terms: Terms) -> Any:
         if key == "options" and holds_choices(X):
             _, texts, counts = read_choices(X)
             left = iter([_deleted(text, terms) for text in texts])
-            cells = [[next(left) for _ in range(count)] for count in counts]
+            cells: list[Any] = [[next(left) for _ in range(count)] for count in counts]
         else:
             given = select_columns(as_table(X), [key])[key].tolist()
             cells = [_deleted(cell, terms) if isinstance(cell, str) else cell for cell in given]

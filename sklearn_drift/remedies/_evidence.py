@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from .._bias_step import BiasOffsets, CrossFitted, fit_to_labels, is_precomputed
+from .._bias_step import BiasOffsets, CrossFit, CrossFitted, fit_to_labels, is_precomputed
 from .._inner import predict_aligned
 from .._rows import Rows
 from .._targets import Classes
+from ..inspection.comparing import caught
 from ..metrics import weigh_rows
 from ._data import N_BINS, Data
 from ._outputs import stacked
@@ -28,6 +29,12 @@ class Evidence:
     @classmethod
     def joined(cls, parts: list["Evidence"]) -> "Evidence":
         return cls(*map(stacked, map(list, zip(*(vars(p).values() for p in parts), strict=True))))
+
+
+def check_groups_are_no_shortcut(bias: Any, cv: int, data: Data, seed: Any, memory: Any) -> None:
+    """Folds that hold them out would then hide it. With a number as ``cv``, the step refuses."""
+    with caught():
+        CrossFit(bias, cv, seed, memory).fit(data.for_bias_model(), data.groups)
 
 
 def bias_step(

@@ -1,6 +1,6 @@
 """The figures of each remedy, and the rule that picks one."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -37,6 +37,7 @@ class Judge:
     units: np.ndarray
     evidence: Evidence
     scoring: Any
+    _methods: dict[Any, list[str]] = field(default_factory=dict)  # which the scorer reads
 
     @property
     def finds_a_shortcut(self) -> bool:
@@ -119,7 +120,9 @@ class Judge:
     def _scores(self, found: Outputs, weight: np.ndarray) -> Scores:
         metric = metric_for(self.scoring, self.rows, weight)
         labels = self.rows.target.classes if self.rows.target.one_class_a_row else None
-        read = {method: found[method] for method in methods_read(metric, labels, list(found))}
+        if (offered := tuple(found)) not in self._methods:
+            self._methods[offered] = methods_read(metric, labels, list(offered))
+        read = {method: found[method] for method in self._methods[offered]}
         return Scores(metric, replay_of(read, labels, self.rows))
 
     def _total(self, values: np.ndarray) -> Estimate:
@@ -129,7 +132,7 @@ class Judge:
     def _mean(self, values: np.ndarray) -> Estimate:
         shares = self.rows.weight_or_ones() / self.rows.weight_or_ones().sum()
         mean = shares @ values
-        return Estimate(mean, self._total(shares * (values - mean)).error)
+        return Estimate(float(mean), self._total(shares * (values - mean)).error)
 
     @cached_property
     def _offsets(self) -> np.ndarray:
@@ -163,8 +166,11 @@ class Judge:
         target = self.rows.target
         if target.is_continuous:
             return self._beyond_the_target(raw)
-        if not target.is_multi_label:
+        if target.has_options:
             return within_labels(self.rows, target.centre(raw))
+        if target.one_class_a_row:  # by their shares, or a rare class's noise would hide the lean
+            shares = self.rows.frequencies()
+            return within_labels(self.rows, (raw - (raw @ shares)[:, None]) * np.sqrt(shares))
         return target.from_parts([within_labels(*part) for part in self.rows.parts(raw)])
 
     def _beyond_the_target(self, values: np.ndarray) -> np.ndarray:
@@ -202,6 +208,6 @@ def _calibrated_losses(rows: Rows, proba: np.ndarray) -> np.ndarray:
         return np.r_[np.vdot(residual, raw), has_intercepts * residual.sum(axis=0)]
 
     with caught():  # a model that is never wrong has no best temperature
-        parameters, _ = fit_linear(rows, forward, backward, np.zeros(1 + raw.shape[1]), 50, 1e-4)
+        parameters, _ = fit_linear(rows, forward, backward, np.zeros(1 + raw.shape[1]), 50, 1e-3)
     parameters[0] = max(parameters[0], 0)  # or a model would gain from being wrong
     return target.losses(forward(parameters), rows.y)

@@ -37,8 +37,10 @@ def outputs(model: Any, X: Any, X_bias: Any, target: Any, trained: Any = None) -
         return _read(model, X, X_bias, target)
 
     def run(method: str, rows: Any = None) -> np.ndarray:
-        given = [e if e is None or rows is None else take_rows(e, rows) for e in (X, X_bias)]
-        return output(model, method, *given, target if rows is None else target.take(rows), trained)
+        if rows is None:
+            return output(model, method, X, X_bias, target, trained)
+        seen = None if X_bias is None else take_rows(X_bias, rows)
+        return output(model, method, take_rows(X, rows), seen, target, trained)
 
     if target.is_continuous:
         return {"predict": run("predict")}

@@ -151,7 +151,7 @@ class Menu:
         first, last = unwrapped(estimator, first=True), unwrapped(estimator)
         if isinstance(first, ReweightClassifier | ReweightRegressor | ResidualFitClassifier):
             first = unwrapped(first.main, first=True)
-        reads_bias = isinstance(last, SubtractBiasClassifier) or getattr(last, "bias_weight", 0)
+        reads_bias = isinstance(last, SubtractBiasClassifier) or getattr(last, "bias_weight", None)
         erases = isinstance(first, ShortcutEraser)
         serving = _BIAS if reads_bias else _ERASER if erases else ALONE
         is_erased = erases and Shortcut.of(first.bias) == self._shortcut

@@ -3,20 +3,20 @@
 import os
 from dataclasses import replace
 from functools import partial
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import MetaEstimatorMixin, is_regressor
 from sklearn.metrics import check_scoring, r2_score
-from sklearn.utils import RegressorTags, Tags, get_tags
+from sklearn.utils import RegressorTags, Tags, check_scalar, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, check_memory
 from tqdm.auto import tqdm
 
 from .._base import Classifier, all_or_nothing
-from .._bias_step import Shortcut, bias_input, check_bias, default_splitter, is_precomputed
+from .._bias_step import Shortcut, bias_input, check_bias, is_precomputed
 from .._inner import Adapter
 from .._predictions import is_estimator, is_model
 from .._rows import Rows
@@ -27,6 +27,9 @@ from ..inspection._shared import as_text, picture, write_page
 from ..inspection.comparing import methods_read
 from ..metrics import DebiasedScorer, make_debiased_scorer, with_x_bias
 from ._data import Data
+from ._evidence import check_groups_are_no_shortcut
+from ._export import exportable
+from ._folds import Folds
 from ._judge import Judge, metric_for
 from ._outputs import output
 from ._plot import PLOT_SIZE, draw
@@ -34,7 +37,6 @@ from ._remedies import ALONE, Menu, Remedy, is_fixed, request
 from ._trials import Trials
 
 _FIGURES = ["lean", "debiased_score", "gain", "gain_low", "gain_high", "score", "debiased_loss"]
-_BIAS_FOLDS = 5  # where cv gives no number
 
 
 def _has_probabilities(self: Any) -> bool:
@@ -161,22 +163,18 @@ class DebiasSearchCV(MetaEstimatorMixin, Classifier):
         """
         bias, seed = check_bias(self.bias), draw_seed(self.random_state)
         data = self._read(X, y, sample_weight, X_bias, groups)
-        splits = data.splits(self.cv, seed or 0)
-        by_group = data.holds_groups_out(splits)
-        inner_cv = partial(self._bias_folds, by_group, seed or 0)
-        settings = {"cv": inner_cv(data, is_final=True), "random_state": seed}
+        folds = Folds.of(self.cv, data, seed or 0)
+        settings = {"cv": folds.for_bias_step(data), "random_state": seed}
         remedies = Menu(bias, self.main, self.blind, data, settings).remedies(self.remedies)
+        if groups is not None and isinstance(self.cv, Real):
+            check_groups_are_no_shortcut(bias, folds.n_bias_folds, data, seed, self.memory)
 
-        with self._announce(remedies, len(splits)) as bar:
+        with self._announce(remedies, len(folds.splits)) as bar:
             trials = Trials(
-                bias, self.main, data, splits, seed, self.memory, self.n_jobs, bar.update
+                bias, self.main, data, folds, seed, self.memory, self.n_jobs, bar.update
             )
-            cross_fits = any(each.estimator is not None and each.has_bias_step for each in remedies)
-            evidence = trials.take_bias_steps(inner_cv, cross_fits)
-            units = data.groups[trials.tested] if by_group else trials.tested
-            judge = Judge(
-                data.rows.take(trials.tested), pd.factorize(units)[0], evidence, self.scoring
-            )
+            evidence = trials.take_bias_steps(remedies)
+            judge = Judge(data.rows.take(folds.tested), folds.units, evidence, self.scoring)
             if judge.is_shortcut_exact and not self.blind:
                 raise ValueError(
                     "The shortcut gives the answer in nearly every row, so these rows cannot show "
@@ -184,17 +182,15 @@ class DebiasSearchCV(MetaEstimatorMixin, Classifier):
                     "give a narrower bias model, or add rows that go against the shortcut."
                 )
             reason = self._choose(trials.run(remedies), remedies, judge)
-            self.best_estimator_ = trials.refit(
-                next(r for r in remedies if r.name == self.best_remedy_)
-            )
-        self._about = self._described(judge, len(splits)) | {
-            "reason": reason,
-            "n_samples": len(data.rows.y),
-            "is_outside": X_bias is not None and not is_precomputed(self.main),
-            "warnings": trials.report(reason not in ("no shortcut", "exact")),
-        }
+            self._about: dict[str, Any] = self._described(judge, len(folds.splits)) | {
+                "reason": reason,
+                "is_outside": X_bias is not None and not is_precomputed(self.main),
+                "warnings": trials.report(of_bias=reason not in ("no shortcut", "exact")),
+            }
+            (winner,) = (each for each in remedies if each.name == self.best_remedy_)
+            self.best_estimator_ = trials.refit(winner)
         if self.verbose:
-            print(self.recommendation_)
+            print(self.recommendation_, as_text("serving.html", **self._page()), sep="\n")
         return self
 
     def predict(self, X: Any, *, X_bias: Any = None) -> np.ndarray:
@@ -221,31 +217,7 @@ class DebiasSearchCV(MetaEstimatorMixin, Classifier):
         The arguments are those of :meth:`BertNLI.save_pretrained`.
         """
         check_is_fitted(self)
-        best, is_ours = Adapter.of(self.best_estimator_).thawed, self._about["is_built_in"]
-        path = "best_estimator_" + ".main_" * hasattr(best, "main_")
-        last = Adapter.of(Adapter.of(getattr(best, "main_", best)).last.thawed).last.model
-        picked = f"The search picked {self.best_remedy_!r}"
-        if not hasattr(last, "save_pretrained"):
-            raise ValueError(
-                f"{picked}, and {type(last).__name__} is not a transformers model. Store the "
-                "search with joblib.dump."
-            )
-        if is_ours and self.best_remedy_ == "subtract" and np.any(best.strength_):
-            raise ValueError(
-                f"{picked}, and a checkpoint cannot hold the bias model. Write "
-                "best_estimator_.distill(X).save_pretrained(folder), or use joblib.dump."
-            )
-        if is_ours and self.best_remedy_.startswith("erase"):
-            raise ValueError(
-                f"{picked}, and a checkpoint cannot hold the eraser. Write {path}[-1]"
-                f".save_pretrained(folder), and run {path}[0].transform in your server. Or use "
-                'joblib.dump; or search again with remedies=["none", "reweight", "drift"].'
-            )
-        if not hasattr(best, "save_pretrained"):
-            raise ValueError(
-                f"{picked}, and a checkpoint cannot hold the earlier steps of its Pipeline. Write "
-                "best_estimator_[-1].save_pretrained(folder), and run the others in your server."
-            )
+        best = exportable(self.best_estimator_, self.best_remedy_, self._about["is_built_in"])
         best.save_pretrained(folder, **{"drop_in": True} if drop_in else {})
 
     def to_html(self, path: str | os.PathLike[str], *, title: str | None = None) -> None:
@@ -266,6 +238,7 @@ class DebiasSearchCV(MetaEstimatorMixin, Classifier):
                 'main must be an estimator, a function from rows to predictions, or "precomputed", '
                 f"not {self.main!r:.60}. For a checkpoint, use BertNLI.from_pretrained."
             )
+        check_scalar(self.blind, "blind", (bool, np.bool_))
         check_memory(self.memory)
         bias_input(self.bias, X, X_bias)
         described = self._rows(X, X_bias)
@@ -299,13 +272,6 @@ class DebiasSearchCV(MetaEstimatorMixin, Classifier):
                 'With main="precomputed", X holds predictions: pass the rows as X_bias.'
             )
         return X_bias if is_precomputed(self.main) else X
-
-    def _bias_folds(self, by_group: bool, seed: int, data: Data, is_final: bool = False) -> Any:
-        """They treat the groups as the search's folds do."""
-        n_folds = int(self.cv) if isinstance(self.cv, Integral) else _BIAS_FOLDS
-        if data.groups is None or (isinstance(self.cv, Real) and not is_final):
-            return n_folds  # with which the bias step refuses groups that are the shortcut
-        return default_splitter(n_folds, data.strata(), data.groups if by_group else None, seed)
 
     def _announce(self, remedies: list[Remedy], n_splits: int) -> Any:
         """Say how much work there is, and return the progress bar."""

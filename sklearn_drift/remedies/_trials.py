@@ -18,12 +18,12 @@ from .._bias_step import CrossFitted, is_precomputed
 from .._cache import remembered
 from .._inner import Adapter
 from .._predictions import is_estimator
-from .._splits import Splits
 from ..exceptions import BiasModelWarning
 from ..inspection.comparing import Caught, caught, one_of_each, postponed, show
 from ._data import Data
 from ._eraser import ShortcutEraser
 from ._evidence import Evidence, bias_step
+from ._folds import Folds
 from ._outputs import Outputs, behind, joined, outputs
 from ._remedies import Remedy, is_fixed, request
 
@@ -33,7 +33,7 @@ class Trials:
     bias: Any
     main: Any
     data: Data
-    splits: Splits
+    folds: Folds
     seed: int | None
     memory: Any
     n_jobs: int | None
@@ -41,22 +41,20 @@ class Trials:
     said: list[Caught] = field(default_factory=list)
     _steps: list[Any] = field(default_factory=list)
 
-    @cached_property
-    def tested(self) -> np.ndarray:
-        return np.concatenate([test for _, test in self.splits])
+    def take_bias_steps(self, remedies: list[Remedy]) -> Evidence:
+        """One for each fold, which its remedies share. If none trains with it, one fit will do."""
+        cross_fits = any(each.estimator is not None and each.has_bias_step for each in remedies)
 
-    def take_bias_steps(self, cv_for: Callable[[Data], Any], cross_fits: bool) -> Evidence:
-        """One for each fold, which its remedies share."""
-        folds = ((self.data.for_training(a), self.data.take(b)) for a, b in self.splits)
-        jobs = (
-            (bias_step, self.bias, cv_for(a) if cross_fits else None, a, b, self.seed, self.memory)
-            for a, b in folds
-        )
+        def job(train: Data, test: Data) -> tuple[Any, ...]:
+            cv = self.folds.for_bias_step(train) if cross_fits else None
+            return bias_step, self.bias, cv, train, test, self.seed, self.memory
+
+        jobs = (job(self.data.for_training(a), self.data.take(b)) for a, b in self.folds.splits)
         self._steps, parts = map(list, zip(*self._run(jobs), strict=True))
         return Evidence.joined(parts)
 
     def run(self, remedies: list[Remedy]) -> dict[Any, Outputs | str]:
-        """Each remedy's outputs for the rows ``tested``, or why it failed."""
+        """Each remedy's outputs for the tested rows, or why it failed."""
         found: dict[Any, Outputs | str] = {}
         jobs: dict[Any, list[Any]] = {}
         ruled_out: dict[Any, Outputs | str] = {}
@@ -64,9 +62,13 @@ class Trials:
             if why := self._cannot_subtract(remedy):
                 ruled_out[remedy.name] = why
             elif not self._is_as_given(remedy):
-                jobs[remedy.name] = [self._job(remedy, fold) for fold in range(len(self.splits))]
+                jobs[remedy.name] = [
+                    self._job(remedy, fold) for fold in range(len(self.folds.splits))
+                ]
             elif remedy.name == "none":
-                found["none"] = {m: values[self.tested] for m, values in self._as_given.items()}
+                found["none"] = {
+                    m: values[self.folds.tested] for m, values in self._as_given.items()
+                }
             else:
                 found[remedy.name] = _or_why_not(self._erased)
         results = self._run(job for each in jobs.values() for job in each)
@@ -74,9 +76,9 @@ class Trials:
             parts, results = results[: len(each)], results[len(each) :]
             failures = [part for part in parts if isinstance(part, str)]
             found[name] = failures[0] if failures else joined(parts)
-        for name, why in found.items():
-            if isinstance(why, str):
-                warnings.warn(f"The remedy {name!r} is left out. {why}", FitFailedWarning, 4)
+        for name, result in found.items():
+            if isinstance(result, str):
+                warnings.warn(f"The remedy {name!r} is left out. {result}", FitFailedWarning, 4)
         return found | ruled_out
 
     def refit(self, remedy: Remedy) -> Any:
@@ -106,8 +108,8 @@ class Trials:
         """All that a fit depends on, other than the estimator. The rows are hashed once."""
         if self.memory is None:
             return None
-        outputs = self._as_given if is_fixed(self.main) else None
-        return joblib.hash((self.data, self.seed, outputs), coerce_mmap=True)
+        given = self._as_given if is_fixed(self.main) else None
+        return joblib.hash((self.data, self.seed, given), coerce_mmap=True)
 
     @cached_property
     def _fixed(self) -> Any:
@@ -127,7 +129,9 @@ class Trials:
         return Pipeline([("eraser", eraser), ("main", self._fixed)])
 
     def _erased(self) -> Outputs:
-        return self._pass(self._behind_eraser, (self.bias, self.main), self.data.take(self.tested))
+        return self._pass(
+            self._behind_eraser, (self.bias, self.main), self.data.take(self.folds.tested)
+        )
 
     def _pass(self, model: Any, name: Any, data: Data) -> Outputs:
         rows = data.rows
@@ -142,9 +146,8 @@ class Trials:
         if not (remedy.is_ours and is_fixed(self.main)) or is_precomputed(self.main):
             return remedy.estimator, self.data
         rows = replace(self.data.rows, X=self._as_given["predict_proba"])
-        return stand_in(remedy.estimator, main="precomputed"), Data(
-            rows, self.data.seen, self.data.groups
-        )
+        data = Data(rows, self.data.seen, self.data.groups)
+        return stand_in(remedy.estimator, main="precomputed"), data
 
     def _cannot_subtract(self, remedy: Remedy) -> str:
         """What only a fixed model's outputs can show."""
@@ -160,7 +163,7 @@ class Trials:
         return "The model has a threshold of its own, which subtraction would lose."
 
     def _job(self, remedy: Remedy, fold: int) -> tuple[Any, ...]:
-        (estimator, data), split = self._what_to_fit(remedy), self.splits[fold]
+        (estimator, data), split = self._what_to_fit(remedy), self.folds.splits[fold]
         step = self._steps[fold] if remedy.has_bias_step else None
         job = _trial, estimator, step, data, split, self.seed, self.memory, self._key
         return job if remedy.name == "none" else (_or_why_not, *job)

@@ -107,7 +107,7 @@ def test_a_fixed_model_gives_the_same_results_in_every_form():
     assert tried(frozen) == ["none", "erase", "subtract"]
     assert frozen.best_estimator_.main.estimator is TRAINED
     given = search("precomputed").fit(TRAINED.predict_proba(X), y, X_bias=X)
-    assert_frame_equal(given.results_.drop("erase"), frozen.results_.drop("erase"))
+    assert_frame_equal(given.results_.dropna(), frozen.results_.dropna().drop("erase"))
     assert_array_equal(given.predict(TRAINED.predict_proba(X), X_bias=X), frozen.predict(X))
     served = SimpleNamespace(predict_proba=TRAINED.predict_proba)
     expected = TRAINED.predict(X.assign(site=int(X["site"].median())))

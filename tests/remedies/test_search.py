@@ -67,6 +67,12 @@ def test_the_figures_are_those_of_plain_cross_validation(fitted):
         assert row["lean"] == pytest.approx(within.corr().iloc[0, 1], abs=0.01)
 
 
+def test_a_class_that_a_fold_lacks_does_not_hide_the_lean(fitted):
+    found = search(remedies=["none", "drift"]).fit(X, np.r_[2, y[1:]])
+    assert found.results_["lean"].iloc[0] == pytest.approx(fitted.results_["lean"].iloc[0], abs=0.1)
+    assert found.predict_proba(X).shape == (600, 3)
+
+
 def test_calibration_does_not_decide():
     class Overconfident(sd.OffsetLogisticRegression):
         def predict_proba(self, X):
