@@ -6,18 +6,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._bias_step import within_labels
 from .._rows import Rows
 from .._solver import fit_linear
 from ..inspection.comparing import Metric, Scores, caught, gains, methods_read, replay_of
 from ._evidence import Evidence
 from ._outputs import Outputs
+from ._raw import probabilities, raw_scores, residuals
 
 _CLEAR = 2  # standard errors
 _CLEAR_ACROSS_FOLDS = 3  # since a row is scored by the others, and also helps to score them
 _FEW_AGAINST, _FEWEST_ROWS_AGAINST = 0.01, 20
 _LEAST_LEAN = 0.02
-_ROWS_A_RANGE, _MOST_RANGES = 20, 50  # of a continuous target, within which a lean is measured
 
 
 class Estimate(NamedTuple):
@@ -55,7 +54,7 @@ class Judge:
 
     def lean(self, found: Outputs) -> Estimate:
         """The correlation, within labels, of the raw scores with the offsets."""
-        ours, theirs = self._within_labels(self._raw(found)), self._offsets
+        ours, theirs = residuals(self.rows, raw_scores(self.rows, found)), self._offsets
         scale = np.sqrt(np.prod([self._mean((e**2).sum(axis=1)).value for e in (ours, theirs)]))
         product = self._mean((ours * theirs).sum(axis=1))
         return Estimate(*np.divide(product, scale)) if scale > 1e-12 else Estimate(0, 0)
@@ -65,7 +64,7 @@ class Judge:
         weights = self.evidence.weights / self.evidence.weights.sum(axis=0)
         if self.rows.target.is_continuous:
             return weights[:, 0] * (found["predict"] - self.rows.y) ** 2
-        parts = zip(self.rows.parts(self._proba(found)), weights.T, strict=True)
+        parts = zip(self.rows.parts(probabilities(self.rows, found)), weights.T, strict=True)
         each = [w * _calibrated_losses(replace(r, weight=w), p) for (r, p), w in parts]
         return np.mean(each, axis=0)
 
@@ -136,54 +135,7 @@ class Judge:
 
     @cached_property
     def _offsets(self) -> np.ndarray:
-        return self._within_labels(self.evidence.offsets)
-
-    def _proba(self, found: Outputs) -> np.ndarray:
-        """A model with no probabilities gets some from its scores, or else from its decisions."""
-        target = self.rows.target
-        if "predict_proba" in found:
-            proba = found["predict_proba"].astype(float)
-            # A forest's zeros would be outliers among the logits.
-            ends = np.minimum(proba, 1 - proba) if target.is_multi_label else proba
-            least = ends[ends > 0].min(initial=0.1) / 2
-            return target.floor(
-                proba.clip(least, 1 - least if target.is_multi_label else None) * self._mask
-            )
-        raw = found.get("decision_function", target.indicator(found["predict"])).astype(float)
-        raw = raw if raw.ndim == 2 else np.column_stack([np.zeros_like(raw), raw])
-        return target.floor(target.inverse(raw / (raw.std() or 1)) * self._mask)
-
-    @property
-    def _mask(self) -> Any:
-        return self.rows.target.mask if self.rows.target.has_options else 1
-
-    def _raw(self, found: Outputs) -> np.ndarray:
-        if self.rows.target.is_continuous:
-            return found["predict"][:, None]
-        return self.rows.target.offsets(self._proba(found))
-
-    def _within_labels(self, raw: np.ndarray) -> np.ndarray:
-        target = self.rows.target
-        if target.is_continuous:
-            return self._beyond_the_target(raw)
-        if target.has_options:
-            return within_labels(self.rows, target.centre(raw))
-        if target.one_class_a_row:  # by their shares, or a rare class's noise would hide the lean
-            shares = self.rows.frequencies()
-            return within_labels(self.rows, (raw - (raw @ shares)[:, None]) * np.sqrt(shares))
-        return target.from_parts([within_labels(*part) for part in self.rows.parts(raw)])
-
-    def _beyond_the_target(self, values: np.ndarray) -> np.ndarray:
-        """What a straight line in ``y``, within each of its ranges, leaves unexplained."""
-        n_ranges = int(np.clip(len(values) // _ROWS_A_RANGE, 2, _MOST_RANGES))
-        ranges, weight = self.rows.binned(n_ranges)[0].y, self.rows.weight_or_ones()
-
-        def mean(each: np.ndarray) -> np.ndarray:
-            totals = np.maximum(np.bincount(ranges, weight), 1e-300)
-            return (np.bincount(ranges, weight * each) / totals)[ranges]
-
-        y, left = (each - mean(each) for each in (self.rows.y, values[:, 0]))
-        return (left - y * mean(y * left) / (mean(y**2) + 1e-12 * self.rows.y.var()))[:, None]
+        return residuals(self.rows, self.evidence.offsets)
 
 
 def metric_for(scoring: Any, rows: Rows, weight: np.ndarray) -> Metric:

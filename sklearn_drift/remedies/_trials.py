@@ -1,7 +1,7 @@
 """Fit each remedy in each fold, and keep what it predicts for the held-out rows."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -62,13 +62,9 @@ class Trials:
             if why := self._cannot_subtract(remedy):
                 ruled_out[remedy.name] = why
             elif not self._is_as_given(remedy):
-                jobs[remedy.name] = [
-                    self._job(remedy, fold) for fold in range(len(self.folds.splits))
-                ]
+                jobs[remedy.name] = list(self._jobs(remedy))
             elif remedy.name == "none":
-                found["none"] = {
-                    m: values[self.folds.tested] for m, values in self._as_given.items()
-                }
+                found["none"] = {m: each[self.folds.tested] for m, each in self._as_given.items()}
             else:
                 found[remedy.name] = _or_why_not(self._erased)
         results = self._run(job for each in jobs.values() for job in each)
@@ -129,9 +125,8 @@ class Trials:
         return Pipeline([("eraser", eraser), ("main", self._fixed)])
 
     def _erased(self) -> Outputs:
-        return self._pass(
-            self._behind_eraser, (self.bias, self.main), self.data.take(self.folds.tested)
-        )
+        tested = self.data.take(self.folds.tested)
+        return self._pass(self._behind_eraser, (self.bias, self.main), tested)
 
     def _pass(self, model: Any, name: Any, data: Data) -> Outputs:
         rows = data.rows
@@ -162,11 +157,13 @@ class Trials:
             return ""
         return "The model has a threshold of its own, which subtraction would lose."
 
-    def _job(self, remedy: Remedy, fold: int) -> tuple[Any, ...]:
-        (estimator, data), split = self._what_to_fit(remedy), self.folds.splits[fold]
-        step = self._steps[fold] if remedy.has_bias_step else None
-        job = _trial, estimator, step, data, split, self.seed, self.memory, self._key
-        return job if remedy.name == "none" else (_or_why_not, *job)
+    def _jobs(self, remedy: Remedy) -> Iterator[tuple[Any, ...]]:
+        """One for each fold. If the plain model fails, the search does."""
+        estimator, data = self._what_to_fit(remedy)
+        for split, step in zip(self.folds.splits, self._steps, strict=True):
+            shared = step if remedy.has_bias_step else None
+            job = _trial, estimator, shared, data, split, self.seed, self.memory, self._key
+            yield job if remedy.name == "none" else (_or_why_not, *job)
 
     def _run(self, jobs: Any) -> list[Any]:
         results = []
@@ -211,8 +208,7 @@ def _trial(
             found = outputs(model, test.rows.X, test.X_bias, test.rows.target, train.rows.target)
         return found, list(map(tuple, said))  # so that the cache names no private class
 
-    found, said = remembered(
-        memory, estimator, (key, split, step and step.step.bias_proba_), compute
-    )
+    inputs = key, split, None if step is None else step.step.bias_proba_
+    found, said = remembered(memory, estimator, inputs, compute)
     show(Caught(*each) for each in said)
     return found

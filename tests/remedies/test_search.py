@@ -129,7 +129,9 @@ def test_a_remedy_that_fails_is_listed():
     assert "InvalidParameterError" in found.results_.loc["broken", "skipped"]
 
 
-def test_a_scorer_ranks_the_remedies_and_gives_the_scores():
+def test_a_scorer_ranks_the_remedies_and_gives_the_scores(monkeypatch):
+    monkeypatch.setattr("sklearn_drift.inspection.comparing._intervals.N_RESAMPLES", 20)
+
     def most_mistakes(model, X, y, sample_weight):
         return np.average(model.predict(X) != y, weights=sample_weight)
 
