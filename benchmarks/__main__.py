@@ -11,6 +11,7 @@ NAMES = (
     "planted",
     "suspects_scale",
     "real",
+    "search",
     "jigsaw",
     "length",
     "arct",
