@@ -11,7 +11,7 @@ test: $(VENV)/dev-installed
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist worksteal
 
 demo: $(VENV)/installed
-	$(BIN)/python -m benchmarks.demo --page build/shortcuts.html $(if $(TRAIN),--train "$(TRAIN)") $(if $(TEST),--test $(TEST))
+	$(BIN)/python -m benchmarks.demo $(if $(TRAIN),--train "$(TRAIN)") $(if $(TEST),--test $(TEST))
 
 lint: $(VENV)/dev-installed
 	$(BIN)/ruff check .

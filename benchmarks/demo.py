@@ -1,14 +1,15 @@
-"""Find a two-layer BERT's shortcut, remove it, and check, on generated pairs or your own files."""
+"""Find a two-layer BERT's shortcut, pick the remedy and ship it. The pairs may be your own."""
 
 import argparse
 from pathlib import Path
 from typing import Any
 
+import joblib
 import numpy as np
 import pandas as pd
 from sklearn.model_selection import train_test_split
 
-from sklearn_drift import BertNLI, HypothesisOnly, ResidualFitClassifier
+from sklearn_drift import BertNLI, DebiasSearchCV, HypothesisOnly
 from sklearn_drift.datasets import load_nli, make_biased_nli
 from sklearn_drift.inspection import Shortcuts, find_shortcuts
 
@@ -48,10 +49,10 @@ def bias_for(found: Shortcuts) -> Any:
     """Stands in for the user's judgement: the hypothesis alone should not decide the label."""
     suspects = found.summary.query("kind == 'words' and where == 'hypothesis' and harmful").index
     if suspects.empty:
-        print("No words of the hypothesis were shown to do harm, so DRiFt gets HypothesisOnly().")
+        print("No words of the hypothesis were shown to do harm, so the bias is HypothesisOnly().")
         return HypothesisOnly()
     numbers = ", ".join(map(str, suspects))
-    print(f"The hypothesis alone should not decide, so DRiFt gets found.bias({numbers}).")
+    print(f"The hypothesis alone should not decide, so the bias is found.bias({numbers}).")
     return found.bias(*suspects)
 
 
@@ -61,11 +62,11 @@ def main(arguments: list[str] | None = None) -> None:
     )
     parser.add_argument("--train", type=Path)
     parser.add_argument("--test", type=Path, nargs="+")
-    parser.add_argument("--page", type=Path, help="where to write the page of suspects")
+    parser.add_argument("--output", type=Path, default="build/demo", help="for the pages and model")
     given = parser.parse_args(arguments)
     if bool(given.train) != bool(given.test):
         parser.error("give both TRAIN and TEST, or neither")
-    bert = BertNLI(TINY_BERT, max_epochs=2, random_state=0)
+    bert = BertNLI(TINY_BERT, max_epochs=1, lr=1e-3, random_state=0, verbose=0)
     if given.train:
         try:
             train, tests = own_data(given.train, given.test)
@@ -73,28 +74,35 @@ def main(arguments: list[str] | None = None) -> None:
             raise SystemExit(str(error)) from None
     else:
         print("In 90% of the generated training pairs, one word gives the label away.")
-        train = make_biased_nli(6000, bias_rate=0.9, random_state=0)
+        train = make_biased_nli(3000, bias_rate=0.85, random_state=0)
         tests = {
-            "shortcut present": make_biased_nli(bias_rate=0.9, random_state=1),
-            "shortcut gone": make_biased_nli(bias_rate=0, random_state=1),
+            "shortcut present": make_biased_nli(1000, bias_rate=0.85, random_state=1),
+            "shortcut gone": make_biased_nli(1000, bias_rate=0, random_state=1),
         }
 
     print("\n1. Find. BERT trains on four fifths of the pairs, and is searched on the rest.")
     X, X_held, y, y_held = train_test_split(*train, test_size=0.2, random_state=0)
     found = find_shortcuts(bert.fit(X, y), X_held, y_held)
     print(found)
-    if given.page:
-        found.to_html(given.page)
-        print(f"Each suspect's errors are in {given.page}.")
+    found.to_html(given.output / "suspects.html")
 
     print("\n2. Remove.")
-    drift = ResidualFitClassifier(bias_for(found), bert).fit(X, y)
+    fixed = DebiasSearchCV(bias_for(found), bert, cv=0.2).fit(X, y)
+    fixed.to_html(given.output / "report.html")
 
     scores = {
         name: {test: f"{accuracy(model, *data):.1%}" for test, data in tests.items()}
-        for name, model in {"plain": bert, "DRiFt": drift}.items()
+        for name, model in {"plain": bert, "fixed": fixed}.items()
     }
     print(f"\n3. Check. The accuracy of each model:\n{pd.DataFrame(scores).to_string()}")
+
+    print("\n4. Ship.")
+    try:
+        fixed.save_pretrained(given.output / "repaired")
+    except ValueError as missing_step:
+        print(missing_step)
+        joblib.dump(fixed, given.output / "repaired.joblib")
+    print(f"The repaired model, suspects.html and report.html are in {given.output}.")
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from benchmarks.common.runs import Study, percent_table, saved_runs
 from benchmarks.common.threshold import MovedThreshold
 from benchmarks.experiments import hans, real
 from benchmarks.experiments.real_tasks import AtFalsePositiveRate
+from benchmarks.experiments.search_tasks import REAL
 from sklearn_drift.datasets import make_biased_nli
 from tests.toys import VECTORS
 
@@ -137,10 +138,11 @@ def test_the_demo_runs_on_the_users_own_files(tmp_path, capsys):
     train, other = str(tmp_path / "train.csv"), str(tmp_path / "numbered.csv")
     X.assign(label=y).to_csv(train)
     X.assign(label=1).to_csv(other)
-    demo.main(["--train", train, "--test", train])
-    header, row = capsys.readouterr().out.splitlines()[-2:]
-    assert header.split() == ["plain", "DRiFt"]
+    demo.main(["--train", train, "--test", train, "--output", str(tmp_path / "out")])
+    header, row = capsys.readouterr().out.partition("3. Check")[2].splitlines()[1:3]
+    assert header.split() == ["plain", "fixed"]
     assert row.startswith(train)
+    assert {path.stem for path in tmp_path.glob("out/*")} == {"suspects", "report", "repaired"}
     with pytest.raises(SystemExit, match=r"numbered\.csv has the labels \[1\]"):
         demo.main(["--train", train, "--test", other])
 
@@ -170,6 +172,14 @@ def test_the_readmes_figures_are_those_of_the_saved_runs():
     ].mean()
     assert f"gains {gain:.1f} points on HANS and loses under 0.1 on MultiNLI" in readme
     assert -change < 0.1
+
+
+def test_the_readmes_regret_is_that_of_the_saved_runs():
+    readme = " ".join((RESULTS.parents[1] / "README.md").read_text(encoding="utf-8").split())
+    regret = pd.read_csv(RESULTS / "search/cpu/table.csv", index_col="task")["the search"]
+    n_sets = len(REAL) - 1  # Stormfront has two main models
+    assert f"within {regret[list(REAL)].max()} points" in readme
+    assert f"each of {n_sets} real" in readme
 
 
 def test_a_moved_threshold_loses_no_more_than_it_is_allowed_and_moves_as_far_as_that():
