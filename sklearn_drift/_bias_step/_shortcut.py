@@ -29,10 +29,7 @@ class Shortcut:
     def of(cls, bias: Any) -> "Shortcut":
         found = cls()
         found._add(bias)
-        found.columns, found.others = (
-            list(dict.fromkeys(e)) for e in (found.columns, found.others)
-        )
-        return found
+        return cls(found.terms, *(list(dict.fromkeys(e)) for e in (found.columns, found.others)))
 
     @property
     def is_erasable(self) -> bool:

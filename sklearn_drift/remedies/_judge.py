@@ -126,7 +126,8 @@ class Judge:
 
     def _total(self, values: np.ndarray) -> Estimate:
         sums = np.bincount(self.units, values - values.mean())
-        return Estimate(values.sum(), np.sqrt(sums @ sums * len(sums) / max(len(sums) - 1, 1)))
+        variance = float(sums @ sums) * len(sums) / max(len(sums) - 1, 1)
+        return Estimate(values.sum(), variance**0.5)
 
     def _mean(self, values: np.ndarray) -> Estimate:
         shares = self.rows.weight_or_ones() / self.rows.weight_or_ones().sum()

@@ -18,6 +18,7 @@ from sklearn_drift.exceptions import BiasModelWarning
 from sklearn_drift.inspection import ModelComparison, compare_models, compare_predictions
 from sklearn_drift.persistence import restore
 from tests.inspection.test_compare import BIAS, MODELS, TESTS, X, X_test, compare, y, y_test
+from tests.toys import shortcut_data
 
 
 class Page(HTMLParser):
@@ -88,11 +89,12 @@ def test_the_page_stands_alone(text_of):
 
 def test_the_page_opens_with_the_gain_and_the_cost_and_keeps_code_for_its_end(text_of):
     subtracted = sd.SubtractBiasClassifier(BIAS, LogisticRegression())
-    found = compare({"plain": MODELS["plain"], "subtracted": subtracted}, seeds=[0])
+    tests = TESTS | {"shifted": shortcut_data(2000, rate=0, seed=3)[:2]}
+    found = compare({"plain": MODELS["plain"], "<b>": subtracted}, tests, seeds=[0])
     words, _, code = " ".join(text_of(found).split()).partition("The code")
     (usual, cost), (shifted, gain) = found.summary["score"].to_numpy().reshape(2, 2)
     assert (
-        f"“subtracted” beats “plain” on “shifted”. Its accuracy there is {gain:.3f}, against "
+        f"“<b>” beats “plain” on “shifted”. Its accuracy there is {gain:.3f}, against "
         f"{shifted:.3f}. It loses on “held out”, where its accuracy is "
         f"{cost:.3f}, against {usual:.3f}."
     ) in words
