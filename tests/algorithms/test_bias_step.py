@@ -317,7 +317,7 @@ class Cue(sd.BiasedFeatureExtractor):
         (tmp_path / "new.py").write_text("def cut(X): return X[:, [0]]")
         for cut in [
             *cell("cuts = lambda X: X[:, [4]], lambda X: X[:, [5]]").cuts,
-            cell("import os\ndef cut(X):\n return X[:, [int(os.getenv('AT', 2))]]").cut,
+            cell("import os\ndef cut(X):\n return X[:, [int(os.getenv('AT', 3))]]").cut,
             cell("def cut(X):\n import math\n return X[:, [1]]").cut,
             eval("lambda X: X[:, [2]]"),
             runpy.run_path(tmp_path / "new.py")["cut"],
