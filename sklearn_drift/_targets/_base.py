@@ -36,7 +36,6 @@ class Target(ABC):
         "against": "On rows with it that are not \u201c{toward}\u201d",
         "errs": "is wrong",
         "others": "similar rows without it",
-        "remedy": "ResidualFitClassifier",
         "constant": "{answer}",
         "accuracy": "The share of rows that are predicted right.",
     }

@@ -24,7 +24,6 @@ class Number(Target):
         "against": "On rows with it",
         "errs": "is far {toward} than the answer",
         "others": "the other rows",
-        "remedy": "ReweightRegressor",
         "constant": "the mean, {answer:.4g}",
     }
 

@@ -257,7 +257,7 @@ def test_a_regressors_pull_is_in_the_units_of_y():
     assert (row.cues, row.toward, row.harmful) == (("member = True",), "higher", True)
     assert row.pull == pytest.approx(3, abs=0.2)
     sd.ReweightRegressor(found.bias(0), LinearRegression()).fit(X, y + 3 * X["member"])
-    assert "ReweightRegressor(found.bias(0)" in found._repr_html_()
+    assert "DebiasSearchCV(found.bias(0), main)" in found._repr_html_()
 
 
 def test_choices_have_style_and_the_options_words():
