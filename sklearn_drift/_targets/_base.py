@@ -31,8 +31,11 @@ class Target(ABC):
     # The phrases of pages and plots that differ by kind. A kind overrides some.
     wording: ClassVar[dict[str, Any]] = {
         "amount": "{points:z,.0f} points",
-        "pull": "Other things equal, it adds {amount} to the probability of \u201c{toward}\u201d.",
-        "axis": "Pull: the probability that the cue adds",
+        "pull": (
+            "The probability of \u201c{toward}\u201d is {amount} higher on rows with it than on "
+            "similar rows without."
+        ),
+        "axis": "Pull: the extra probability on rows with the cue",
         "against": "On rows with it that are not \u201c{toward}\u201d",
         "errs": "is wrong",
         "others": "similar rows without it",

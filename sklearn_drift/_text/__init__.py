@@ -8,6 +8,7 @@ from ._pairs import (
     as_texts,
     text_columns,
 )
+from ._rewrite import rewritten
 from ._terms import Terms, distinct_terms, is_open, stem
 from ._vectors import SharesEmbeddingsMixin, check_embeddings, load_vectors
 from ._words import UNSPACED_LETTER, straighten_apostrophes, token_pattern, tokenize, words_of

@@ -23,7 +23,7 @@ from sklearn_drift.inspection import compare_models, find_shortcuts
 from sklearn_drift.metrics import slice_report
 
 COLUMNS = """kind where cues toward n_rows pull error_with error_without extra_errors p_value
-harmful""".split()  # noqa: SIM905
+harmful label_pull effect""".split()  # noqa: SIM905
 
 
 def find(*given, **settings):
@@ -131,6 +131,71 @@ def test_twin_columns_are_one_suspect_with_the_whole_pull():
     assert "Nearly the same rows have" in found._repr_html_()
 
 
+def test_labels_and_interventions_tell_a_lean_from_evidence(main, found):
+    X, _ = reviews(1500, link=0, seed=1)
+    summary = found.summary.set_index(found.summary["cues"].str[0])
+    assert summary["label_pull"]["monday"] == pytest.approx(0, abs=0.05)
+    assert summary["label_pull"]["fine"] == pytest.approx(0.6, abs=0.05)
+    having = [text for text in X if "Monday" in text]
+    without = [text.replace("Monday", "") for text in having]
+    fall = (main.predict_proba(having) - main.predict_proba(without))[:, 1].mean()
+    assert summary["effect"]["monday"] == pytest.approx(fall, abs=0.03)
+    assert "no more than the labels do, within noise, on: 1." in repr(found)
+    assert "This confirms" in found._repr_html_()
+    assert "leans on it more than the labels" in found._repr_html_()
+
+
+def test_the_gold_labels_lean_no_more_than_themselves():
+    X, y = reviews(600, link=0.5)
+    found = find(y, X, y)
+    assert found.summary["label_pull"].tolist() == pytest.approx(found.summary["pull"].tolist())
+    assert found.summary["effect"].isna().all()
+    assert found._repr_html_().count("no more than the labels do") == len(found.summary) > 0
+
+
+@pytest.mark.parametrize(
+    "form", [lambda X: X.set_axis(X.index[::-1] // 2), pl.from_pandas, np.asarray]
+)
+def test_an_intervention_clears_a_column_that_only_goes_with_the_one_in_use(form):
+    north, asked = np.arange(900) % 3 == 0, []
+    X = pd.DataFrame({"site": np.where(north, "n", "s"), "scanner": 1 * north})
+
+    def using(column):
+        def model(rows):
+            asked.append(len(rows))
+            return two_columns(
+                0.1 + 0.7 * np.isin(np.asarray(rows)[:, column].astype(str), ["n", "1"])
+            )
+
+        return find(model, form(X))
+
+    results = sorted(map(using, [0, 1]), key=lambda each: each.summary["effect"][0])
+    assert [each.summary["effect"][0] for each in results] == pytest.approx([0, 0.7])
+    for text in (repr, lambda each: each._repr_html_()):
+        assert ["does not confirm" in text(each) for each in results] == [True, False]
+    assert sum(asked) <= 2 * 1.25 * 900
+
+
+def test_the_effect_on_a_choice_is_the_lead_that_an_option_loses():
+    rng = np.random.default_rng(0)
+    options = np.where(rng.random((600, 2)) < 0.3, "yes sir", "yes mam")
+
+    def judge(rows):
+        return softmax([[2.0 * ("sir" in each) for each in row["options"]] for row in rows], axis=1)
+
+    summary = find(judge, [{"options": row} for row in options.tolist()]).summary
+    sir = summary[summary["cues"].map(lambda cues: "sir" in " ".join(cues))].iloc[0]
+    assert sir["effect"] == pytest.approx(expit(2) - expit(-2))
+
+
+def test_a_model_that_knows_only_its_own_rows_is_still_searched(main):
+    X, y = reviews(600, link=0)
+    known = main.predict_proba(X)
+    found = find(lambda rows: known, X, y)
+    assert ("monday",) in set(found.summary["cues"])
+    assert "No effect was measured" in repr(found)
+
+
 def test_without_y_there_is_pull_alone(main):
     found = find(main, reviews(600, link=0)[0])
     assert {("monday",), ("fine",)} <= set(found.summary["cues"])
@@ -152,7 +217,7 @@ def test_a_model_and_its_predictions_give_the_same(main, found):
     ]
     with ThreadPoolExecutor(3) as pool:
         for each in pool.map(lambda form: find(form, X, y), forms):
-            pd.testing.assert_frame_equal(each.summary, found.summary)
+            pd.testing.assert_frame_equal(each.summary[COLUMNS[:-1]], found.summary[COLUMNS[:-1]])
     assert find(main.predict(X), X, y).summary["cues"][0] == ("monday",)
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..._frames import shuffled, with_cells
 from ..._targets import holds_choices
-from ..._text import Terms, is_open, stem
+from ..._text import Terms, rewritten
 from ..._validation import n_rows
 from ...feature_extraction import as_table, column_list, name_of, select_columns
 from ..columns import Category, Table
@@ -74,23 +74,11 @@ class TermChanger:
         return altered, np.flatnonzero(differs)
 
     def _changed(self, text: str, spans: list[Any], step: int, only: int | None) -> str:
-        for number, start, stop in reversed(spans):
-            if only not in (None, number):
-                continue
-            before, old, after = text[:start], text[start:stop], text[stop:]
-            if self.how == "delete":  # with one space, since some tokenizers notice two
-                if not before:
-                    text = after.removeprefix(" ")
-                else:
-                    text = (before if after[:1].isalnum() else before.removesuffix(" ")) + after
-                continue
-            term = self.listed[(number + step) % len(self.listed)]
-            is_plural = old.lower() == f"{stem(self.listed[number]).lower()}s"
-            text = before + _cased_as(old, stem(term) + "s" * (is_plural and is_open(term))) + after
-        return text
-
-
-def _cased_as(old: str, new: str) -> str:
-    if old.isupper():
-        return new.upper()
-    return new[0].upper() + new[1:] if old[0].isupper() else new
+        substitutes = {
+            number: None
+            if self.how == "delete"
+            else self.listed[(number + step) % len(self.listed)]
+            for number, _, _ in spans
+            if only in (None, number)
+        }
+        return rewritten(text, spans, self.listed, substitutes)

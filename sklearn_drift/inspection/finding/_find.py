@@ -7,16 +7,17 @@ import numpy as np
 import pandas as pd
 from tqdm.auto import tqdm
 
-from ..._predictions import predictions_and_y
+from ..._predictions import is_model, predictions_and_y
 from ..._targets import Predictions
 from ..._validation import check_same_length, draw_seed, group_codes, n_rows, own_generator
 from ..columns import Table, check_width, read_table, skip_notes
+from ._causes import CHECKS, against_labels, by_intervention
 from ._proposals import Suspect
 from ._search import Search
 from ._shortcuts import Shortcuts
 from ._themes import DEFAULT_ENCODER, Themes
 
-_N_STEPS = 5
+_N_STEPS = 6
 _FEW_ROWS, _FEW_ERRORS, _FEW_GROUPS = 200, 20, 20
 
 
@@ -40,12 +41,14 @@ def find_shortcuts(
     Parameters
     ----------
     model : fitted estimator, function of the rows, or predictions for ``X``
-        Predictions are labels, numbers, or probabilities; see :ref:`predictions`.
+        Predictions are labels, numbers, or probabilities; see :ref:`predictions`. Only a model can
+        show each suspect's ``effect``, for which it also predicts about a quarter as many altered
+        rows.
     X : texts, pairs, choices, or a table of up to 200 columns
         Rows that the model was **not** trained on. On its training rows a model makes too few
         errors, and its shortcuts look harmless.
     y : array-like of shape (n_samples,) or (n_samples, n_labels), optional
-        The gold labels, numbers or options. Without it there is only pull.
+        The gold labels, numbers or options. Without it there is no harm and no ``label_pull``.
     groups : array-like of shape (n_samples,), optional
         Rows of one group, such as a post's sentences, stay in one half, and count as one piece of
         evidence. Pass it whenever rows are not independent.
@@ -60,7 +63,7 @@ def find_shortcuts(
         words are not grouped, and nothing is downloaded. If it cannot be loaded, the search goes
         on without it, and warns.
     random_state : int, RandomState or None, default=0
-        Seeds the halves. None is a fixed seed.
+        Seeds the halves and the altered rows. None is a fixed seed.
     verbose : int, default=1
         0 hides the progress bar.
 
@@ -85,7 +88,8 @@ def find_shortcuts(
     if y is not None:
         check_same_length(n_samples, y, "y")
     groups = group_codes(groups, n_samples)
-    chosen_on = _half(np.arange(n_samples) if groups is None else groups, random_state)
+    seed = draw_seed(random_state)
+    chosen_on = _half(np.arange(n_samples) if groups is None else groups, seed)
     table, themes = _searchable(X, kinds), Themes(encoder)
 
     with tqdm(desc="Predicting", total=_N_STEPS, disable=not verbose, leave=False) as bar:
@@ -105,6 +109,8 @@ def find_shortcuts(
         pulls, suspects = search.column_pulls(), search.propose(themes, step)
         step("Testing the suspects")
         figures = search.judge(suspects, groups)
+        step("Checking their pulls")
+        checks, failure = _checks(model, X, table, search, suspects, figures.index, seed)
 
     listed = [suspects[position] for position in figures.index]
     described = pd.DataFrame(
@@ -120,13 +126,14 @@ def find_shortcuts(
         notes=[
             *skip_notes(columns),
             *_limits(found, y, chosen_on, groups),
-            *filter(None, [themes.failure]),
+            *filter(None, [themes.failure, failure]),
         ],
         suspects=[[asdict(condition) for condition in each.conditions] for each in listed],
         alike=[_alike(each) for each in listed],
         examples=examples,
         target=found.target.name,
         n_samples=n_samples,
+        checks=checks.reset_index(drop=True),
     )
 
 
@@ -143,14 +150,29 @@ def _searchable(X: Any, kinds: Any) -> Table:
     return table
 
 
-def _half(groups: np.ndarray, random_state: Any) -> np.ndarray:
+def _half(groups: np.ndarray, seed: int | None) -> np.ndarray:
     """About half of the rows, in whole groups."""
     sizes = np.bincount(groups)
     if len(sizes) < 2:
         raise ValueError("groups has one value, so no rows can be held out. Leave it out.")
-    order = own_generator(draw_seed(random_state)).permutation(len(sizes))
+    order = own_generator(seed).permutation(len(sizes))
     n_first = abs(sizes[order].cumsum()[:-1] - len(groups) / 2).argmin() + 1
     return np.isin(groups, order[:n_first])
+
+
+def _checks(
+    model: Any, X: Any, table: Table, search: Search, suspects: list[Suspect], at: Any, seed: Any
+) -> tuple[pd.DataFrame, str]:
+    """Of the suspects ``at`` these positions. Also say so if the model fails on altered rows."""
+    checks, failure = against_labels(search, suspects, at), ""
+    if is_model(model):
+        listed = {position: suspects[position] for position in at}
+        try:
+            effects = by_intervention(model, X, table, search, listed, own_generator(seed))
+            checks = checks.join(effects)
+        except Exception as error:  # as a model does that only looks up the rows that it knows
+            failure = f"No effect was measured, since altered rows raised {error!r:.200}."
+    return checks.reindex(columns=CHECKS), failure
 
 
 def _description(suspect: Suspect, directions: list[Any]) -> tuple[Any, ...]:

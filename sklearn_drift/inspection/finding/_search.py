@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..._base import stand_in
 from ..._targets import Predictions
 from ..columns import Table, Vocabulary
 from ._harm import Cases, centred, holm, measure, p_value
@@ -132,6 +133,10 @@ class Search:
         table = table.loc[listed.union(table.loc[leans].nlargest(_MOST_BY_PULL, "pull").index)]
         rank = table["extra_errors"].where(table["harmful"], table["pull"])
         return table.iloc[np.lexsort([-rank, ~table["harmful"]])]
+
+    def pulls_of(self, scores: np.ndarray, suspects: list[Suspect]) -> list[np.ndarray]:
+        """The pulls that a model with these other scores would have, such as the gold labels."""
+        return stand_in(self, scores=scores)._pulls(suspects)
 
     def rows_of(self, suspect: Suspect) -> np.ndarray:
         if self.owner is None:

@@ -10,12 +10,18 @@ import pandas as pd
 from ..._base import PublicPickleMixin
 from ..._targets import KINDS, Options, read_choices
 from .._shared import for_notebook, new_axes, one_line, write_page
+from ._causes import CHECKS, verdicts
 from ._excerpts import excerpts
 from ._extractor import Stored, bias_model, carriers, conditions_of
 from ._shortcuts_plot import NO_SUSPECTS, draw, height_for, name_of
 
 _HELD_OUT = "The figures hold only if the model was not trained on these rows."
 _COLUMNS_PRINTED = 5
+_PUBLIC_CHECKS = ["label_pull", "effect"]
+_VERDICTS = {
+    "follows_labels": "The model leans no more than the labels do, within noise, on: {}.",
+    "is_unconfirmed": "Changing the rows does not confirm the pull of: {}.",
+}
 
 
 class Shortcuts(PublicPickleMixin):
@@ -60,8 +66,10 @@ class Shortcuts(PublicPickleMixin):
         target: str,
         n_samples: int,
         columns: pd.DataFrame | None = None,
+        checks: pd.DataFrame | None = None,
     ) -> None:
         self.summary = summary
+        self._add_checks(checks)
         self.columns = _no_columns() if columns is None else columns
         self.notes = notes
         self._suspects, self._alike, self._examples = suspects, alike, examples
@@ -119,12 +127,17 @@ class Shortcuts(PublicPickleMixin):
         if len(self.summary):
             names = [one_line(name_of(row)) for _, row in self.summary.iterrows()]
             shown = ["where", "cues", "toward", "n_rows", "pull"]
+            shown += [name for name in _PUBLIC_CHECKS if self.summary[name].notna().any()]
             shown += [] if self._examples is None else ["extra_errors", "harmful"]
-            formats = {"pull": "{:.2f}".format, "extra_errors": "{:z.0f}".format}
+            formats = dict.fromkeys(["pull", *_PUBLIC_CHECKS], "{:z.2f}".format)
+            formats["extra_errors"] = "{:z.0f}".format
             text = self.summary.assign(cues=names)[shown].to_string(formatters=formats)
         pulls = self.columns["pull"].dropna().iloc[:_COLUMNS_PRINTED].items()
         ranked = ", ".join(f"{one_line(name)} {pull:.2f}" for name, pull in pulls)
         lines = [text, *[f"Pull of whole columns: {ranked}"] * (len(self.columns) > 1)]
+        for verdict, sentence in _VERDICTS.items():
+            numbers = [str(n) for n in self.summary.index if verdicts(self._figures(n))[verdict]]
+            lines += [sentence.format(", ".join(numbers))] * bool(numbers)
         return "\n".join([*lines, *self.notes, _HELD_OUT])
 
     def _repr_html_(self) -> str:
@@ -136,7 +149,8 @@ class Shortcuts(PublicPickleMixin):
             errors = pd.DataFrame() if self._examples is None else self._examples[number]
             examples = excerpts(errors, conditions_of(self._suspects[number]))
             about = {"number": number, "name": name_of(row), "alike": self._alike[number]}
-            suspects.append({**row, **about, "n_errors": len(errors), "examples": examples})
+            about |= (figures := self._figures(number)) | verdicts(figures)
+            suspects.append({**about, "n_errors": len(errors), "examples": examples})
         return {
             "suspects": suspects,
             "columns": self.columns,
@@ -149,6 +163,15 @@ class Shortcuts(PublicPickleMixin):
     def _migrate(self, version: int) -> None:
         if version == 4:
             self.columns = _no_columns()
+            self._add_checks(None)
+
+    def _add_checks(self, checks: pd.DataFrame | None) -> None:
+        checks = pd.DataFrame(np.nan, self.summary.index, CHECKS) if checks is None else checks
+        self.summary = self.summary.assign(**{name: checks[name] for name in _PUBLIC_CHECKS})
+        self._checks = checks.drop(columns=_PUBLIC_CHECKS)
+
+    def _figures(self, number: Any) -> dict[str, Any]:
+        return {**self.summary.loc[number], **self._checks.loc[number]}
 
     def _numbers(self, which: tuple[Any, ...]) -> list[int]:
         known = range(len(self._suspects))
