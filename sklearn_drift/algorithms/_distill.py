@@ -1,7 +1,6 @@
-"""Teach a copy of the main model to give the subtracted raw scores by itself."""
+"""Teach a copy of the main model to give other raw scores, such as the subtracted ones."""
 
 import warnings
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from .._validation import check_count, draw_seed, own_generator, take_rows
 # Of the chance of being drawn. These rows keep the rest of the model as it is.
 _UNIFORM_SHARE = 0.25
 _MOST_HELD_OUT, _FEWEST_ROWS, _ROWS_AT_ONCE = 400, 10, 256
+VARIANTS_IN_A_SET = 4  # they lie in consecutive rows, and share a training step
 _LEAST_LEARNED = 0.5
 # Decisions that are near ties differ even when nearly all is learned.
 _LEAST_AGREEMENT, _NEARLY_ALL_LEARNED = 0.85, 0.9
@@ -35,7 +35,7 @@ def distill(
 
     # Gumbel top-k: weighted sampling without replacement. The held-out rows are drawn alike.
     generator = own_generator(draw_seed(student.random_state))
-    chances = (1 - _UNIFORM_SHARE) * size / size.mean() + _UNIFORM_SHARE
+    chances = chances_by(size)
     n_held_out = min(_MOST_HELD_OUT, len(size) // 5)
     drawn = np.argsort(-np.log(chances) - generator.gumbel(size=len(size)))[
         : n_samples + n_held_out
@@ -43,23 +43,39 @@ def distill(
     drawn = generator.permutation(drawn)
 
     target, X = target.take(drawn), take_rows(X, drawn)
-    before = _raw_scores(main, target, X, "reading the original" * bool(student.verbose))
+    before = raw_scores(main, target, X, "reading the original" * bool(student.verbose))
     # Centring keeps the level of a reward model's scores, and changes no probability.
     wanted = before - target.centre(offsets[drawn, : before.shape[1]])
     rows = Rows(X, target.decide(target.inverse(wanted)), target, columns={"wanted": wanted})
     held_out, train = map(rows.take, np.split(np.arange(len(drawn)), [n_held_out]))
-    width = len(train.target.classes)
-    finite = np.nan_to_num(train.columns["wanted"][:, :width], neginf=0)
-    student = student._distilled(replace(train, columns={"wanted": finite}))
+    student = taught(student, train.target, train.X, train.columns["wanted"], "distilled")
 
-    after = _raw_scores(student, held_out.target, held_out.X, "checking" * bool(student.verbose))
+    after = raw_scores(student, held_out.target, held_out.X, "checking" * bool(student.verbose))
     before = before[:n_held_out, : after.shape[1]]
     student.distillation_ = {"n_train": len(train.y)} | _fidelity(held_out, before, after)
     _report(student.distillation_, student.verbose)
     return student
 
 
-def _raw_scores(model: Any, target: Discrete, X: Any, title: str) -> np.ndarray:
+def chances_by(need: np.ndarray) -> np.ndarray:
+    """Each row's relative chance of being drawn, with a mean of 1."""
+    return (1 - _UNIFORM_SHARE) * need / need.mean() + _UNIFORM_SHARE
+
+
+def taught(
+    student: Any, target: Discrete, X: Any, wanted: np.ndarray, name: str, sets: Any = None
+) -> Any:
+    """Train a ``_student`` to give the raw scores ``wanted``. ``name`` ends its source's name.
+
+    Rows that share a number in ``sets`` are variants, which must also agree with each other.
+    """
+    wanted = wanted[:, : len(target.classes)]
+    columns = {"wanted": np.nan_to_num(wanted, neginf=0)} | ({} if sets is None else {"set": sets})
+    rows = Rows(X, target.decide(target.inverse(wanted)), target, columns=columns)
+    return student._distilled(rows, name, 1 if sets is None else VARIANTS_IN_A_SET)
+
+
+def raw_scores(model: Any, target: Discrete, X: Any, title: str) -> np.ndarray:
     n_rows = len(X)
     raw = np.full((n_rows, len(target.classes)), -np.inf)
     for start in tqdm(range(0, n_rows, _ROWS_AT_ONCE), title, disable=not title, leave=False):

@@ -101,8 +101,10 @@ class OffsetNet(NeuralNetClassifier):
         epoch, done = divmod(self.step_, self.steps_per_epoch_)
         size = self.batch_size * self.recipe.accumulation
         chances = self.criterion_.chances(dataset.targets)
-        batches = shuffled_batches(dataset.lengths, size, self.recipe.seed, epoch, chances)
-        return (dataset.take(rows) for rows in batches[done:])
+        runs = np.arange(len(dataset)).reshape(-1, self.criterion_.rows_together)
+        lengths, size = dataset.lengths[runs].max(axis=1), size // runs.shape[1]
+        batches = shuffled_batches(lengths, size, self.recipe.seed, epoch, chances)
+        return (dataset.take(runs[batch].ravel()) for batch in batches[done:])
 
     def train_on(self, train: Examples, validation: Examples | None) -> None:
         """Train from ``step_`` to the end."""

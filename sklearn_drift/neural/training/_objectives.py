@@ -20,6 +20,7 @@ _WORST_GROUP = "valid_worst_group_acc"
 # An option is scored without the others, so its row's mean score cannot be kept exactly. At full
 # weight, trying to would undo half of what is subtracted from a pair.
 _LEVEL_WEIGHTS = {Classes.name: 0.0, Labels.name: 1.0, Options.name: 0.1}
+_VARIANCE_WEIGHT = 10.0
 
 
 class Objective(nn.Module):
@@ -38,6 +39,8 @@ class Objective(nn.Module):
     # Whether the model is to match logits close to its own, which dropout would drown in noise.
     # Its embeddings are then frozen too, since so short a fit meets few of the words.
     imitates = False
+    # Each run of this many consecutive rows stays in one step. It divides the batch size.
+    rows_together = 1
 
     def __init__(self, loss: Callable[..., Tensor] | None = None) -> None:
         super().__init__()
@@ -129,9 +132,14 @@ class Distillation(Objective):
     """The squared error against the column "wanted". Under a softmax, both are centred first.
 
     Options' scores are also used alone, as rewards, so the error of a row's mean score counts too.
+    With a column "set", so does the variance among the rows of a set, which are variants of one.
     """
 
     imitates = True
+
+    def __init__(self, rows_together: int = 1) -> None:
+        super().__init__()
+        self.rows_together = rows_together
 
     def on_kind_known(self, kind: str) -> None:
         self.level_weight = _LEVEL_WEIGHTS[kind]
@@ -142,6 +150,13 @@ class Distillation(Objective):
     def forward(self, logits: Tensor, hidden: Tensor, columns: Columns, progress: float) -> Tensor:
         real = ~logits.isneginf()  # a row may have fewer options than there are columns
         errors = (logits - columns["wanted"]).where(real, 0)
+        if "set" not in columns:
+            return self._squares(errors, real)
+        same = columns["set"][:, None] == columns["set"]
+        within = errors - (same / same.sum(1, keepdim=True)) @ errors
+        return self._squares(errors, real) + _VARIANCE_WEIGHT * self._squares(within, real)
+
+    def _squares(self, errors: Tensor, real: Tensor) -> Tensor:
         level = errors.sum(1) / real.sum(1)
         centred = (errors - level[:, None]) * real
         return centred.square().sum(1) / real.sum(1) + self.level_weight * level.square()

@@ -136,24 +136,34 @@ class TransformerClassifier(NeuralClassifier):
         settings: Any = {"max_epochs": 0, "max_length": _NO_LIMIT} | params
         snapshot, original, tokenizer = read_source(source, tokenizer)
         model, config = cls(snapshot, **settings), snapshot.config()
-        target = model._target_of(config)
-        model._kind, model.classes_ = target.name, target.classes
-        model._check_settings(target, has_validation=True)
-        with seeded(0):
-            untrained = stand_in(model, model=snapshot.lending(), max_epochs=0)
-            module = untrained._build_module(np.empty((0, 1))).eval()
-        outputs = model._kept_outputs(config, target) or []
+        module = model._trained_module(snapshot.lending())
+        outputs = model._kept_outputs(config, model._target) or []
         if found := disagreement(module, original, tokenizer, outputs):
             raise ValueError(
                 f"A copy of {snapshot} does not predict as it does: {found}. Saving keeps no hook, "
                 f"patched method or changed layer. {OTHER_MODELS}"
             )
         model.max_length = params.get("max_length", module.max_length)
-        model.lr_ = model._automatic_lr(module) if model.lr == "auto" else float(model.lr)
-        model.net_ = predicting_net(model, module, model.lr_, [], choose_device(model.device))
-        model._n_text_columns = model.precision_ = None
         model._own_source = None if module.source_outputs is None else snapshot
-        return model
+        return model._predicting_with(module)
+
+    def _as_pretrained(self) -> Self:
+        """Become fitted with no rows, as ``from_pretrained`` does."""
+        return self._predicting_with(self._trained_module(self.model))
+
+    def _trained_module(self, source: Any) -> TransformerModule:
+        """The source as it is. This sets ``classes_`` to the labels of its head."""
+        target = self._target_of(self._source().config())
+        self._kind, self.classes_ = target.name, target.classes
+        self._check_settings(target, has_validation=True)
+        with seeded(0):
+            return stand_in(self, model=source, max_epochs=0)._build_module(np.empty((0, 1))).eval()
+
+    def _predicting_with(self, module: TransformerModule) -> Self:
+        self.lr_ = self._automatic_lr(module) if self.lr == "auto" else float(self.lr)
+        self.net_ = predicting_net(self, module, self.lr_, [], choose_device(self.device))
+        self._n_text_columns = self.precision_ = None
+        return self
 
     def save_pretrained(self, folder: str | PathLike[str], *, drop_in: bool = False) -> None:
         """Write an ordinary transformers checkpoint, and a short model card.
@@ -218,16 +228,17 @@ class TransformerClassifier(NeuralClassifier):
         student._teacher = self
         return student
 
-    def _distilled(self, rows: Rows) -> Self:
+    def _distilled(self, rows: Rows, name: str, rows_together: int) -> Self:
         """Train on the column "wanted", and become a checkpoint as ``from_pretrained`` gives."""
         teacher = self.__dict__.pop("_teacher")
         source = teacher.net_.module_
         self._start_from(source, source.origin)
-        self._train(self._read_all(self._learn_target(rows), None), Distillation())
+        parts = self._read_all(self._learn_target(rows), None)
+        self._train(parts, Distillation(rows_together))
         module = self.net_.module_
         if source.source_outputs is None:  # the copy's own labels are not the first source's
             module.source_outputs = None
-        self._start_from(module, f"{module.origin}, distilled")
+        self._start_from(module, f"{module.origin}, {name}")
         self._n_text_columns = teacher._n_text_columns
         return self.set_params(max_epochs=0)
 
