@@ -34,6 +34,7 @@ if TYPE_CHECKING:
         WordOverlap,
     )
     from .feature_extraction import BiasedFeatureExtractor, HypothesisExtractor
+    from .invariance import InvariantClassifier, Probe
     from .neural import ESIM, BertChoice, BertNLI, DecomposableAttention, DriftTrainer
     from .remedies import DebiasSearchCV, ShortcutEraser
 
@@ -55,12 +56,14 @@ __all__ = [
     "Handcrafted",
     "HypothesisExtractor",
     "HypothesisOnly",
+    "InvariantClassifier",
     "JustTrainTwiceClassifier",
     "LastLayerClassifier",
     "LearnedMixinClassifier",
     "LinearChoice",
     "OffsetLogisticRegression",
     "OptionStyle",
+    "Probe",
     "RemoveBiasedClassifier",
     "ResidualFitClassifier",
     "ReweightClassifier",
@@ -81,6 +84,7 @@ _HOMES = (
     "bias",
     "_bias_step",
     "remedies",
+    "invariance",
     "neural",
 )
 

@@ -47,6 +47,7 @@ ON_TEXT = [
     sd.ResidualFitClassifier(),
     sd.LearnedMixinClassifier(),
     sd.GroupDROClassifier(),
+    sd.InvariantClassifier("countries", sd.BertNLI()),
     sd.JustTrainTwiceClassifier(),
     sd.LastLayerClassifier("a/checkpoint"),
     sd.ReweightRegressor(),
@@ -119,4 +120,4 @@ def test_scikit_learns_checks_that_need_no_numbers(estimator, check):
 
 def test_every_estimator_is_checked():
     checked = {type(model).__name__ for model in ON_NUMBERS + ON_TEXT}
-    assert checked == {*sd.__all__, *feature_extraction.__all__} - {"DriftTrainer"}
+    assert checked == {*sd.__all__, *feature_extraction.__all__} - {"DriftTrainer", "Probe"}

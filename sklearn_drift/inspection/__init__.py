@@ -10,12 +10,14 @@ from .finding import (
     find_shortcuts,
     shortcut_reliance,
 )
+from .probing import ProbeResults, probe_model
 
 __all__ = [
     "BiasAudit",
     "BiasDisplay",
     "HansDisplay",
     "ModelComparison",
+    "ProbeResults",
     "Shortcuts",
     "SuspectExtractor",
     "TradeoffDisplay",
@@ -23,5 +25,6 @@ __all__ = [
     "compare_models",
     "compare_predictions",
     "find_shortcuts",
+    "probe_model",
     "shortcut_reliance",
 ]

@@ -49,6 +49,7 @@ def fit_all(data, bert_folder):
         "drift-bert": sd.ResidualFitClassifier(sd.HypothesisOnly(), bert, bias_weight=0.5),
         "drift-da": sd.ResidualFitClassifier(product, da, bias_weight=0.5),
         "mixin-esim": sd.LearnedMixinClassifier(sd.HypothesisExtractor(), esim),
+        "invariant": sd.InvariantClassifier(sd.Probe(["car", "box"], ["the {}"]), da, n_samples=8),
         "lora": clone(bert).set_params(lora=2),
         "cbow": sd.CBOW(small, embeddings=VECTORS),
         "handcrafted": sd.Handcrafted(embeddings=VECTORS, random_state=0),
