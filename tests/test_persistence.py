@@ -210,7 +210,11 @@ def test_a_stored_neural_model_claims_no_precision_that_it_did_not_record(stored
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 @pytest.mark.skipif(pd.__version__ < "3", reason="their frames were pickled by pandas 3")
 @pytest.mark.parametrize("version", [each for each in VERSIONS if each >= 4])
-def test_stored_findings_show_what_they_did_and_make_their_pages(stored):
+def test_stored_findings_show_what_they_did_and_make_their_pages(stored, version):
+    if version >= 5:
+        probes, spreads = pickle.loads(Path("findings/probes.pkl").read_bytes())
+        assert probes.summary["spread"].tolist() == spreads
+        assert "seen" in probes._repr_html_()
     for form, (X, y, _) in findings.inputs().items():
         found, audit, _, comparison = results = pickle.loads(
             Path(f"findings/{form}.pkl").read_bytes()

@@ -39,7 +39,7 @@ Model = Callable[[list[str]], np.ndarray]  # the probabilities of negative and p
 
 def plan(study: Study) -> list[Cell]:
     others = grid(method=["as it is", "terms deleted", "subtraction"], seed=0)
-    return others + grid(method="repaired", seed=range(study.choose(1, 2, 3)))
+    return others + grid(method="repaired", seed=range(study.choose(1, 3)))
 
 
 def run(study: Study, method: str, seed: int) -> dict[str, Any]:

@@ -6,10 +6,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.pipeline import make_pipeline
 
 import sklearn_drift as sd
 from sklearn_drift.datasets import make_biased_nli
-from sklearn_drift.inspection import audit_bias, compare_predictions, find_shortcuts
+from sklearn_drift.inspection import audit_bias, compare_predictions, find_shortcuts, probe_model
 
 
 def inputs():
@@ -48,8 +50,17 @@ def shown(results, X):
     }
 
 
+def probed():
+    """A probe's results, and its spreads."""
+    texts, y, _ = inputs()["texts"]
+    main = make_pipeline(CountVectorizer(), sd.OffsetLogisticRegression())
+    probes = probe_model(main.fit(texts, y), texts, sd.Probe(["long", "seen"]), verbose=0)
+    return probes, probes.summary["spread"].tolist()
+
+
 def store():
     Path("findings").mkdir()
+    Path("findings/probes.pkl").write_bytes(pickle.dumps(probed()))
     for form, (X, y, proba) in inputs().items():
         found = find_shortcuts(proba, X, y, encoder=None, verbose=0)
         bias = found.bias(*found.summary.index).fit(X, y)
