@@ -13,9 +13,10 @@ def quantile_edges(
     Equal values share a bin, so there may be fewer than ``n_bins``, and none is empty. If there are
     no more values than that, each is a bin. ``round_up`` ends a bin past its quantile.
     """
-    distinct, codes = np.unique(values, return_inverse=True)
-    totals = np.bincount(codes, weight).astype(float)
-    distinct, totals = distinct[totals > 0], totals[totals > 0]
+    distinct, totals = np.unique(values, return_counts=True)
+    if weight is not None:
+        totals = np.bincount(distinct.searchsorted(values), weight)
+    distinct, totals = distinct[totals > 0], totals[totals > 0].astype(float)
     if len(distinct) <= n_bins:
         return distinct[:-1]
     # A very common value counts for one bin's share at most, and so uses up only one.

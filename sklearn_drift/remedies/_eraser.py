@@ -43,7 +43,7 @@ class ShortcutEraser(OneToOneFeatureMixin, TransformerMixin, Estimator, auto_wra
         sparse matrix it is 0.
     n_features_in_ : int
         The number of columns in ``fit``.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if all are strings.
 
     Examples

@@ -53,7 +53,8 @@ def test_cells_as_files_and_databases_give_them_are_searched_and_audited(name):
 
 
 def test_what_is_skipped_is_named_everywhere():
-    X = pd.DataFrame({"id": [f"u{n}" for n in range(N)], "vector": list(RNG.normal(size=(N, 3)))})
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"id": [f"u{n}" for n in range(N)], "vector": list(rng.normal(size=(N, 3)))})
     X = X.assign(site=HAS, secret=HAS)
     given = {"kinds": {"secret": "ignore"}}
     for result in (find(HAS, X, Y, **given), audit_bias(X, Y, cv=2, **given)):
@@ -84,9 +85,10 @@ def test_what_cannot_be_read_is_refused(X, kinds, message):
 
 
 def test_whole_numbers_that_are_ids_are_read_so_and_ranked_whole():
-    store, age = RNG.integers(1000, 1200, 4000), RNG.integers(18, 80, 4000)
+    rng = np.random.default_rng(0)
+    store, age = rng.integers(1000, 1200, 4000), rng.integers(18, 80, 4000)
     p = 0.2 + 0.5 * (np.random.default_rng(1).random(1200) < 0.45)[store] + age / 400
-    X = pd.DataFrame({"age": age, "store": store, "noise": RNG.integers(200, size=4000)})
+    X = pd.DataFrame({"age": age, "store": store, "noise": rng.integers(200, size=4000)})
     columns = find(two_columns(p), X).columns
     assert columns["kind"].to_dict() == {"store": "category", "age": "number", "noise": "number"}
     assert columns["pull"].tolist() == pytest.approx([0.5, 0.08, 0], abs=0.04)
@@ -97,7 +99,8 @@ def test_whole_numbers_that_are_ids_are_read_so_and_ranked_whole():
     "form", [pd.DataFrame, pl.DataFrame, lambda X: pd.DataFrame(X).to_dict("records")]
 )
 def test_a_column_beside_a_pair_is_searched_and_one_of_labels_is_not(form):
-    claim, evidence = ([" ".join(row) for row in RNG.choice(list("abcdef"), (N, 5))] for _ in "12")
+    rng = np.random.default_rng(0)
+    claim, evidence = ([" ".join(row) for row in rng.choice(list("abcdef"), (N, 5))] for _ in "12")
     X = form({"claim": claim, "site": np.where(HAS, "n", "s"), "evidence": evidence, "label": Y})
     found = find(HAS, X, Y)
     assert found.summary["where"].tolist() == ["site"]
@@ -107,8 +110,9 @@ def test_a_column_beside_a_pair_is_searched_and_one_of_labels_is_not(form):
 
 
 def test_a_column_beside_choices_can_be_a_place_of_errors():
+    rng = np.random.default_rng(0)
     X = [{"options": ["a", "b"], "source": "web" if has else "book"} for has in HAS]
-    y = RNG.integers(2, size=N)
+    y = rng.integers(2, size=N)
     found = find(np.where(HAS, 1 - y, y), X, y)
     assert found.summary.loc[0, ["cues", "toward", "harmful"]].tolist() == [
         ("source = web",),
@@ -121,13 +125,15 @@ def test_a_column_beside_choices_can_be_a_place_of_errors():
 
 
 def test_two_columns_of_categories_are_no_pair():
-    X = np.c_[np.where(HAS, "north", "south"), RNG.choice(["f", "m"], N)]
+    rng = np.random.default_rng(0)
+    X = np.c_[np.where(HAS, "north", "south"), rng.choice(["f", "m"], N)]
     assert list(audit_bias(X, Y, cv=2).summary.index) == ["x0", "x1"]
     assert "WordOverlap" in audit_bias(X, Y, kinds="text", cv=2).summary.index
 
 
 def test_the_audit_sees_a_band_of_values():
-    hour = RNG.uniform(0, 24, N)
+    rng = np.random.default_rng(0)
+    hour = rng.uniform(0, 24, N)
     assert audit_bias(pd.DataFrame({"hour": hour}), abs(hour - 12) < 6).summary["auc"].item() > 0.95
 
 
@@ -142,7 +148,8 @@ def test_new_rows_are_read_as_the_suspects_kind_or_refused():
 
 @pytest.mark.parametrize("word", ["东北", "西安市", "北京大学"])
 def test_a_chinese_word_is_found_whole(word):
-    has, others = RNG.random(3000) < 0.1, RNG.choice(["东西", "北京", "大学", "市", "今晚"], 3000)
+    rng = np.random.default_rng(0)
+    has, others = rng.random(3000) < 0.1, rng.choice(["东西", "北京", "大学", "市", "今晚"], 3000)
     X = [LETTERS[n % N] + (word if has[n] else others[n]) + LETTERS[-n % N] for n in range(3000)]
     found = find(has, X)
     assert found.slices(X, 0).to_numpy().ravel().tolist() == has.tolist()
@@ -164,10 +171,11 @@ def test_terms_are_changed_in_any_column_of_texts():
 
 
 def test_a_model_of_length_alone_is_not_blamed_on_frequent_words():
+    rng = np.random.default_rng(0)
     words, chances = ["the", "and", *(f"w{n}" for n in range(100))], [0.1, 0.1, *[0.008] * 100]
     X = [
-        " ".join(RNG.choice(words, n, p=chances))
-        for n in 1 + RNG.lognormal(3.5, 1.2, N).astype(int)
+        " ".join(rng.choice(words, n, p=chances))
+        for n in 1 + rng.lognormal(3.5, 1.2, N).astype(int)
     ]
     assert find(np.log(list(map(len, X))), X).summary["kind"].tolist() == ["length"]
 

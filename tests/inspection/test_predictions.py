@@ -46,7 +46,9 @@ def test_every_form_gives_what_the_estimator_does(name):
     model, bias = FUNCTIONS[name], sd.ColumnsOnly("site")
     given = [model, model(X)] if callable(model) else [model]
     for each in given:
-        pd.testing.assert_frame_equal(find(each, X, y).summary, find(MODEL, X, y).summary)
+        left_out = [] if callable(each) else ["effect"]  # it needs new predictions
+        summaries = (find(one, X, y).summary.drop(columns=left_out) for one in (each, MODEL))
+        pd.testing.assert_frame_equal(*summaries)
     models, scoring = {"fitted": MODEL, name: model}, ["accuracy", "neg_log_loss"]
     found = compare_models(models, X, y, {"t": (X, y)}, scoring=scoring, seeds=[0], verbose=0)
     assert_allclose(found.summary["gain"], 0, atol=1e-6)
@@ -77,9 +79,10 @@ def test_a_regressor_says_that_whole_numbers_are_no_classes():
 
 
 def test_the_users_threshold_decides_the_errors_of_a_rare_class():
-    rows = pd.DataFrame({"portable": RNG.random(4000) < 0.2, "reading": RNG.uniform(-2, 2, 4000)})
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"portable": rng.random(4000) < 0.2, "reading": rng.uniform(-2, 2, 4000)})
     p = expit(-5 + 2.5 * rows["portable"] + 0.7 * rows["reading"]).to_numpy()
-    ill = 1 * (RNG.random(4000) < p)
+    ill = 1 * (rng.random(4000) < p)
     blind = find(p, rows, ill)
     assert (blind.summary["harmful"].any(), "pass the threshold" in repr(blind)) == (False, True)
     several = np.c_[np.full(4000, 0.3), p], rows, np.c_[ill, ill]

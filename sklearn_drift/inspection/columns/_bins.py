@@ -113,7 +113,7 @@ def _edges(present: pd.Series, n_bins: int) -> pd.Index:
     """Quantiles, rounded for reading. A value that fills a bin by itself gets one."""
     if types.is_numeric_dtype(present):
         present = present[np.isfinite(present.to_numpy(dtype=float))]
-    values = np.sort(present.to_numpy())
+    values = present.to_numpy()
     distinct, counts = np.unique(values, return_counts=True)
     if len(distinct) <= 1.5 * n_bins:
         return _shortened(distinct[:-1], distinct)
@@ -122,8 +122,8 @@ def _edges(present: pd.Series, n_bins: int) -> pd.Index:
     if values.dtype.kind == "f" and len(edges) > 1 and not is_common.any():
         digits = 1 - int(np.floor(np.log10(np.diff(edges).min())))
         edges = np.unique(edges.astype(float).round(digits))
-        return pd.Index(edges[edges < values[-1]])
-    return _shortened(edges[edges < values[-1]], distinct)
+        return pd.Index(edges[edges < distinct[-1]])
+    return _shortened(edges[edges < distinct[-1]], distinct)
 
 
 def _shortened(edges: np.ndarray, distinct: np.ndarray) -> pd.Index:

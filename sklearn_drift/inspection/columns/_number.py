@@ -77,7 +77,7 @@ class Number(Category):
         return cells / pd.Timedelta(days=1) if cells.dtype.kind == "m" else cells
 
     def _has_order(self) -> bool:
-        return self.cells.nunique() > _MOST_UNORDERED
+        return any(each.nunique() > _MOST_UNORDERED for each in (self.cells[:100], self.cells))
 
     def _is_whole(self) -> bool:
         return self.cells.dtype.kind in "iuf" and bool((self.cells.dropna() % 1 == 0).all())
