@@ -108,7 +108,8 @@ class Classifier(HasTarget, ClassifierMixin, Estimator):
 
     def _widened(self, values: np.ndarray, fill: float = 0) -> np.ndarray:
         """Give choices the training rows' width, so that folds of them can be concatenated."""
-        lacking = max(self._n_outputs - values.shape[1], 0)
+        if (lacking := self._n_outputs - values.shape[1]) <= 0:
+            return values
         return np.pad(values, [(0, 0), (0, lacking)], constant_values=fill)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

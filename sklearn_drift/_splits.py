@@ -21,3 +21,11 @@ def partition(cv: Any, X: Any, y: np.ndarray, groups: Any, why: str, stratify: b
     if not np.array_equal(np.sort(tested), positions):
         raise ValueError(f"cv must test each row exactly once, as KFold does, so that {why}")
     return splits
+
+
+def splits_of_copies(splits: Splits, source: np.ndarray) -> Splits:
+    """The same folds for copies of the rows. Each copy goes where its ``source`` row does."""
+    return [
+        (np.flatnonzero(np.isin(source, train)), np.flatnonzero(np.isin(source, test)))
+        for train, test in splits
+    ]

@@ -13,7 +13,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from .._cache import remembered
 from .._inner import Adapter, Request, predict_aligned
 from .._rows import Rows
-from .._splits import Splits, partition
+from .._splits import Splits, partition, splits_of_copies
 from .._targets import Discrete
 from .._validation import check_count, draw_seed
 from ._lean import rows_of_the_lean
@@ -66,7 +66,7 @@ class CrossFit:
         def run(groups: Any, refit: bool) -> tuple[Any, np.ndarray]:
             splits: Any = self._splits(rows, groups, seed)
             if splits and source is not None:
-                splits = [tuple(np.isin(source, part).nonzero()[0] for part in s) for s in splits]
+                splits = splits_of_copies(splits, source)
             return self._run(copies, splits, seed, refit)
 
         fitted, proba = run(groups, refit=True)

@@ -220,7 +220,7 @@ class DebiasingClassifier(MainClassifier, metaclass=ABCMeta):
     @available_if(main_has_probabilities)
     def predict_proba(self, X: Any, *, X_bias: Any = None) -> np.ndarray:
         """Return the probability of each class, in the order of ``classes_``."""
-        return self._widened(super().predict_proba(X))
+        return super().predict_proba(X)
 
     @available_if(main_has_probabilities)
     def predict_log_proba(self, X: Any, *, X_bias: Any = None) -> np.ndarray:

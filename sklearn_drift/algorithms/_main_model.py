@@ -162,11 +162,11 @@ class MainClassifier(HoldsMain, Classifier):
         """Return the probability of each class, in the order of ``classes_``."""
         check_is_fitted(self)
         if n_rows(X) == 0:
-            return np.empty((0, len(self.classes_)))
+            return self._widened(np.empty((0, len(self.classes_))))
         main = Adapter.of(self.main_)
         proba, labels = main.predict_proba(in_order(X, self._columns)), main.labels(self.classes_)
         if not self._target.one_class_a_row:
-            return self._target.on(X).select(proba, labels, "main")
+            return self._widened(self._target.on(X).select(proba, labels, "main"))
         proba = np.asarray(proba)[:, np.argsort(labels)]
         # Single precision sums to 1 too roughly for scikit-learn's metrics.
         return proba if proba.dtype == float else proba / proba.sum(1, float, keepdims=True)

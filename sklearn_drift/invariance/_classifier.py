@@ -19,7 +19,7 @@ from .._validation import (
     n_rows,
     own_generator,
 )
-from ..algorithms import MainClassifier, describe, main_has_probabilities
+from ..algorithms import MainClassifier, describe
 from ..inspection.probing import Probe, RowTexts, named_probes
 from . import _repair, _report
 from ._copies import fit_on_copies
@@ -154,11 +154,6 @@ class InvariantClassifier(MainClassifier):
         plain, generator = Request(train, validation, None, seed, fit_params), own_generator(seed)
         self.main_ = fit_on_copies(main, plain, probes, texts, groups, self.n_samples, generator)
         return self
-
-    @available_if(main_has_probabilities)
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Return the probability of each class, in the order of ``classes_``."""
-        return self._widened(super().predict_proba(X))
 
     @available_if(_main_has_scores)
     def decision_function(self, X: Any) -> np.ndarray:

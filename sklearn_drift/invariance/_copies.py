@@ -12,6 +12,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_objec
 from .._base import Estimator
 from .._inner import Adapter, Request
 from .._rows import Rows
+from .._splits import splits_of_copies
 from .._text import Terms
 from ..inspection.probing import Probe, RowTexts, Texts, draft_of, no_terms
 
@@ -39,7 +40,7 @@ def fit_on_copies(
 
     given = {model: model.cv for model in folds}
     for model, splits in folds.items():
-        model.cv = [tuple(np.isin(sources, part).nonzero()[0] for part in s) for s in splits]
+        model.cv = splits_of_copies(splits, sources)
     fitted = main.fit(replace(request, train=train))
     for model, cv in given.items():  # so that it can be cloned and fitted on other rows
         model.cv = cv

@@ -71,11 +71,12 @@ class Judge:
     def figures(self, runs: list[Outputs]) -> list[dict[str, float]]:
         """Each run's scores, with its debiased gain over the first."""
         everything = np.arange(len(self.units))
+        debiased = [gain.figures() for gain in self._gains(runs)]
         return [
-            {"debiased_score": gain.figures()["score"]}
-            | {name: gain.figures()[name] for name in ("gain", "gain_low", "gain_high")}
+            {"debiased_score": found["score"]}
+            | {name: found[name] for name in ("gain", "gain_low", "gain_high")}
             | {"score": self._scores(run, self.rows.weight_or_ones()[:, None]).on(everything)}
-            for run, gain in zip(runs, self._gains(runs), strict=True)
+            for run, found in zip(runs, debiased, strict=True)
         ]
 
     def pick(self, runs: Any, leans: Any, losses: Any, alone: list[Any]) -> tuple[Any, str]:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..._base import stand_in
 from ..._targets import Predictions
 from ..columns import Table, Vocabulary
 from ._harm import Cases, centred, holm, measure, p_value
@@ -55,7 +54,7 @@ class Search:
         self.blocks: dict[Any, Any] = {part: part.features() for part in self.texts + self.binned}
         if self.owner is not None:  # control for option length, which frequent words would proxy
             self.blocks["length"] = block_of(np.log1p(self.texts[0].n_tokens))
-        self.of_words, self.of_bins = self._fit(self.blocks, self.units)
+        self.of_words, self.of_bins = self._fit(self.blocks, self.scores, self.units)
         self.doubt = self._bands_of_doubt()
 
     def column_pulls(self) -> dict[str, float]:
@@ -102,7 +101,7 @@ class Search:
 
     def judge(self, suspects: list[Suspect], groups: np.ndarray | None) -> pd.DataFrame:
         """The figures of the suspects that are worth listing, in order, indexed by position."""
-        pulls = self._pulls(suspects)
+        pulls = self.pulls_of(self.scores, suspects)
         for each in suspects:
             each.toward = each.toward if self.y is None else self._way_of_harm(each)
         table = pd.DataFrame(
@@ -134,10 +133,6 @@ class Search:
         rank = table["extra_errors"].where(table["harmful"], table["pull"])
         return table.iloc[np.lexsort([-rank, ~table["harmful"]])]
 
-    def pulls_of(self, scores: np.ndarray, suspects: list[Suspect]) -> list[np.ndarray]:
-        """The pulls that a model with these other scores would have, such as the gold labels."""
-        return stand_in(self, scores=scores)._pulls(suspects)
-
     def rows_of(self, suspect: Suspect) -> np.ndarray:
         if self.owner is None:
             return suspect.carries
@@ -156,17 +151,19 @@ class Search:
             compared, exposed, self.target.wrong(self.found.decided, self.y, toward), strata
         )
 
-    def _fit(self, blocks: dict[Any, Any], units: np.ndarray) -> tuple[Surrogate, Surrogate]:
+    def _fit(
+        self, blocks: dict[Any, Any], scores: np.ndarray, units: np.ndarray
+    ) -> tuple[Surrogate, Surrogate]:
         """The surrogate for words, and the one for bins.
 
         They differ only for choices. A model may favour long options through all their words, so
         style is measured with no words held equal.
         """
-        whole = Surrogate(blocks, self.scores, units, self.owner)
+        whole = Surrogate(blocks, scores, units, self.owner)
         if self.owner is None:
             return whole, whole
         styles = {bins: blocks[bins] for bins in self.binned}
-        return whole, Surrogate(styles, self.scores, units, self.owner)
+        return whole, Surrogate(styles, scores, units, self.owner)
 
     def _is_large(self, pull: float, toward: int | None) -> bool:
         return toward is not None and pull > _LEAST_PULL * self.scores[:, toward].std() > 1e-12
@@ -217,7 +214,7 @@ class Search:
         if found := _merged(found):
             # Refit, so that a column gets no credit for what it does only with another.
             blocks = self.blocks | {each: block_of(each.carries) for each in found}
-            self.of_words, self.of_bins = self._fit(blocks, self.units)
+            self.of_words, self.of_bins = self._fit(blocks, self.scores, self.units)
         return found
 
     def _adds_most(self, joint: Suspect) -> bool:
@@ -270,22 +267,22 @@ class Search:
             return carries
         return carries & (np.bincount(self.owner, ~carries) > 0)[self.owner]
 
-    def _pulls(self, suspects: list[Suspect]) -> list[np.ndarray]:
-        """Fit the surrogate to all rows, with each theme as one feature in place of its terms."""
+    def pulls_of(self, scores: np.ndarray, suspects: list[Suspect]) -> list[np.ndarray]:
+        """Fit the surrogate to these scores on all rows, with one feature for each theme."""
         blocks: dict[Any, Any] = dict(self.blocks)
         everyone = [each for suspect in suspects for each in (suspect, *suspect.alike)]
         for words in self.texts:
             own = (each.conditions[0].terms for each in everyone if each.parts[0] is words)
             blocks[words] = words.features(set().union(*own))
         blocks |= {each: block_of(each.carries) for each in suspects if each.has_own_feature}
-        of_words, of_bins = self._fit(blocks, np.ones_like(self.units))
+        of_words, of_bins = self._fit(blocks, scores, np.ones_like(self.units))
         pulls = []
         for suspect in suspects:
             keys = {suspect} if suspect.has_own_feature else set()
             keys |= {e.parts[0] for e in (suspect, *suspect.alike) if not e.has_own_feature}
             final = of_words if suspect.has_own_feature else of_bins
             added = [final.contribution(key) for key in blocks if key in keys]
-            pulls.append(_contrast(sum(added, np.zeros_like(self.scores)), suspect.carries))
+            pulls.append(_contrast(sum(added, np.zeros_like(scores)), suspect.carries))
         return pulls
 
     def _leans(self, suspect: Suspect, pull: float) -> bool:
