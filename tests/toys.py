@@ -185,3 +185,7 @@ def skip_unless_skorch_can_unpickle():
 
     if torch.__version__ >= "2.16":
         pytest.skip("skorch 1.4 cannot load its own nets' pickles under this torch")
+
+
+# Without an address, every Dask scheduler takes port 8787, and two tests at once would collide.
+LOCAL_CLUSTER = {"dashboard_address": "127.0.0.1:0", "n_workers": 1}

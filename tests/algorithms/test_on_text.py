@@ -26,7 +26,7 @@ from sklearn_drift import (
     TermsOnly,
 )
 from sklearn_drift.datasets import load_nli, make_biased_nli
-from tests.toys import TINY_BERT, NeverFitted, toy_neural
+from tests.toys import LOCAL_CLUSTER, TINY_BERT, NeverFitted, toy_neural
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn_drift.exceptions.BiasModelWarning")
 
@@ -143,8 +143,10 @@ def test_a_search_runs_on_a_dask_cluster(bert, pairs):
 
     clf = ResidualFitClassifier(main=bert, cv=2)
     search = GridSearchCV(clf, {"strength": [0, 1]}, cv=2, scoring="neg_log_loss", n_jobs=-1)
-    local = {"host": "127.0.0.1", "dashboard_address": None, "n_workers": 1}
-    with Client(threads_per_worker=2, **local), joblib.parallel_config("dask"):
+    with (
+        Client(host="127.0.0.1", threads_per_worker=2, **LOCAL_CLUSTER),
+        joblib.parallel_config("dask"),
+    ):
         found = clone(search).fit(*pairs).cv_results_["mean_test_score"]
     expected = search.set_params(n_jobs=1).fit(*pairs).cv_results_["mean_test_score"]
     assert_allclose(found, expected, atol=1e-4)

@@ -23,7 +23,7 @@ from xgboost import XGBClassifier
 
 import sklearn_drift as sd
 from tests.remedies.test_search import PLAIN, SHIFTED, SITE, X, search, table, tried, y
-from tests.toys import Log, stock_proba, write_toy_bert
+from tests.toys import LOCAL_CLUSTER, Log, stock_proba, write_toy_bert
 
 TRAINED = LogisticRegression(C=0.01).fit(*table(seed=2))  # which leans on the proxy too
 CALLS = Log()
@@ -85,7 +85,7 @@ def test_threads_dask_and_polars_give_the_same_results():
     expected = search().fit(X, y).results_
     with joblib.parallel_config("threading"):
         assert_frame_equal(search(n_jobs=2).fit(pl.from_pandas(X), y).results_, expected)
-    cluster = Client(processes=False, n_workers=1, threads_per_worker=2, dashboard_address=None)
+    cluster = Client(processes=False, threads_per_worker=2, **LOCAL_CLUSTER)
     with cluster, joblib.parallel_config("dask"):
         assert_frame_equal(search(n_jobs=2).fit(X, y).results_, expected)
 
