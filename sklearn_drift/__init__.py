@@ -35,7 +35,14 @@ if TYPE_CHECKING:
     )
     from .feature_extraction import BiasedFeatureExtractor, HypothesisExtractor
     from .invariance import InvariantClassifier, Probe
-    from .neural import ESIM, BertChoice, BertNLI, DecomposableAttention, DriftTrainer
+    from .neural import (
+        ESIM,
+        BertChoice,
+        BertNLI,
+        DecomposableAttention,
+        DriftTrainer,
+        ImageClassifier,
+    )
     from .remedies import DebiasSearchCV, ShortcutEraser
 
 __all__ = [
@@ -56,6 +63,7 @@ __all__ = [
     "Handcrafted",
     "HypothesisExtractor",
     "HypothesisOnly",
+    "ImageClassifier",
     "InvariantClassifier",
     "JustTrainTwiceClassifier",
     "LastLayerClassifier",

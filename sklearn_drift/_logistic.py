@@ -106,6 +106,15 @@ class OffsetLogisticRegression(Classifier):
         proba = self.predict_proba(X)
         return self._target.decide(proba)
 
+    def _last_layer_inputs(self, X: Any) -> tuple[np.ndarray, bool]:
+        """For ``LastLayerClassifier``, as the neural models have it."""
+        return validate_data(self, X, dtype=np.float64), self.fit_intercept
+
+    def _with_last_layer(self, coef: np.ndarray, intercept: np.ndarray) -> Self:
+        both = (np.diff(e, axis=0) if self._has_one_logit() else e for e in (coef, intercept))
+        self.coef_, self.intercept_ = both
+        return self
+
     def _logits(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         X = validate_data(self, X, accept_sparse="csr", reset=False, ensure_min_samples=0)

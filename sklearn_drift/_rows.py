@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ._targets import Classes, Number, Target
-from ._validation import check_weights, take_rows
+from ._validation import check_weights, refuse_torch_dataset, take_rows
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,7 @@ class Rows:
     def checked(
         cls, X: Any, y: Any, weight: Any = None, kind: type[Target] = Classes, name: str = "y"
     ) -> "Rows":
+        refuse_torch_dataset(X)
         target, y = kind.read(X, y, name)
         return cls(X, y, target, check_weights(weight, len(y)))
 

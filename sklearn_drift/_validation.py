@@ -1,5 +1,6 @@
 """Checks of labels, weights, offsets and settings, made before any training."""
 
+import sys
 import warnings
 from collections import Counter
 from numbers import Integral, Real
@@ -40,6 +41,16 @@ def n_rows(X: Any, name: str = "X") -> int:
     raise ValueError(f"{name} must be a list, an array or a frame of rows, not {type(X).__name__}.")
 
 
+def refuse_torch_dataset(X: Any) -> None:
+    """Its items may hold labels, or be random, and it cannot be split into folds."""
+    if isinstance(X, getattr(sys.modules.get("torch.utils.data"), "Dataset", ())):
+        raise ValueError(
+            "X is a torch Dataset, which cannot be split into rows. For ImageClassifier, pass the "
+            "images or their paths, as in [path for path, _ in folder.samples]. For a skorch net, "
+            "pass skorch.helper.SliceDataset(dataset), or the tensor of inputs."
+        )
+
+
 def column_names(X: Any) -> list[Any] | None:
     """The columns of a pandas, polars, Arrow or Hugging Face table; None for anything else."""
     for attribute in ("column_names", "columns"):
@@ -68,6 +79,7 @@ def as_list(values: Any) -> list[Any]:
 
 def take_rows(X: Any, rows: np.ndarray) -> Any:
     """Select rows by position, keeping the type of ``X`` where it can be indexed."""
+    refuse_torch_dataset(X)
     if hasattr(type(X), "features") and hasattr(X, "select"):  # a Hugging Face data set
         return X.select(rows)
     if hasattr(X, "tocsr") and X.format not in ("csr", "csc"):

@@ -72,5 +72,7 @@ class Shortcut:
             self.terms.setdefault(place, []).extend(condition.terms)
         elif condition.measure == "value":
             self.columns.append(condition.column)
+        elif condition.measure == "cluster":
+            self.others.append(f"{condition.cues[0]} of the {condition.where}")
         else:
             self.others.append(f"the {condition.measure} of the {condition.where}")

@@ -206,8 +206,8 @@ class Adapter:
         if request.objective is not None:
             raise ValueError(
                 f"{request.objective.feature} needs BertNLI, DecomposableAttention or ESIM as the "
-                f"main model, since {self.name} cannot train with another loss. "
-                f"{request.objective.remedy}"
+                f"main model, or ImageClassifier, since {self.name} cannot train with another "
+                f"loss. {request.objective.remedy}"
             )
 
     def _fit(self, request: Request) -> None:

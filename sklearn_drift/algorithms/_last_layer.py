@@ -12,7 +12,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
 from .._base import all_or_nothing, stand_in
+from .._bias_step import is_precomputed
 from .._inner import Adapter
+from .._logistic import OffsetLogisticRegression
 from .._targets import other_labels
 from .._validation import (
     check_count,
@@ -36,10 +38,11 @@ class LastLayerClassifier(MainClassifier):
 
     Parameters
     ----------
-    main : BertNLI, str or path
-        A fitted :class:`BertNLI`, frozen or not, or a checkpoint with a trained head: its name,
-        its folder, or ``BertNLI(checkpoint, max_epochs=0)``. It is not changed, and clones of this
-        estimator share a fitted one's weights.
+    main : BertNLI, ImageClassifier, str or path, default="precomputed"
+        A fitted :class:`BertNLI` or :class:`ImageClassifier`, frozen or not, or a checkpoint with a
+        trained head: its name, its folder, or ``BertNLI(checkpoint, max_epochs=0)``. It is not
+        changed, and clones of this estimator share a fitted one's weights. With "precomputed",
+        ``X`` is a matrix of embeddings, from any model.
     C : float, default=1.0
         The inverse strength of the L1 penalty.
     n_repeats : int, default=10
@@ -49,8 +52,9 @@ class LastLayerClassifier(MainClassifier):
 
     Attributes
     ----------
-    main_ : BertNLI
-        The model with its new last layer. It shares its encoder with a fitted ``main``.
+    main_ : BertNLI, ImageClassifier or OffsetLogisticRegression
+        The model with its new last layer, which shares its encoder with a fitted ``main``; or for
+        embeddings, the layer alone.
     classes_ : ndarray of shape (n_classes,)
         The sorted labels.
 
@@ -70,7 +74,12 @@ class LastLayerClassifier(MainClassifier):
     __metadata_request__score: ClassVar = {"sample_weight": True}
 
     def __init__(
-        self, main: Any, *, C: float = 1.0, n_repeats: int = 10, random_state: Any = None
+        self,
+        main: Any = "precomputed",
+        *,
+        C: float = 1.0,
+        n_repeats: int = 10,
+        random_state: Any = None,
     ) -> None:
         self.main = main
         self.C = C
@@ -90,13 +99,18 @@ class LastLayerClassifier(MainClassifier):
         """
         check_number(self.C, "C", 0, closed="neither")
         check_count(self.n_repeats, "n_repeats")
-        y, self._columns = self._training_rows(X, y).y, column_names(X)
+        rows, self._columns = self._training_rows(X, y), column_names(X)
+        y = rows.y
         numbers, groups = group_rows(attribute, y)
         seed = draw_seed(self.random_state) or 0
-        trained = self._trained(X, y, seed)
+        trained = (
+            OffsetLogisticRegression() if is_precomputed(self.main) else self._trained(X, y, seed)
+        )
         _check_group_sizes(pd.Series(np.bincount(numbers), groups))
         features, has_intercept = trained._last_layer_inputs(X)
         coef, intercept = self._averaged(features, y, numbers, has_intercept, seed)
+        if is_precomputed(self.main):
+            trained._learn_target(rows)
         self.main_ = trained._with_last_layer(coef, intercept)
         return self
 
@@ -105,15 +119,17 @@ class LastLayerClassifier(MainClassifier):
         return super(HoldsMain, self).get_metadata_routing()
 
     def _trained(self, X: Any, y: np.ndarray, seed: int) -> Any:
-        from ..neural import BertNLI
+        from ..neural import BertNLI, ImageClassifier
 
         main = Adapter.of(self.main).thawed
         if isinstance(main, str | PathLike):
-            main = BertNLI(main, max_epochs=0, random_state=seed)
-        if not isinstance(main, BertNLI):
+            kind = ImageClassifier if ImageClassifier._can_load(main) else BertNLI
+            main = kind(main, max_epochs=0, random_state=seed)
+        if not isinstance(main, BertNLI | ImageClassifier):
             raise ValueError(
-                f"main must be a fitted BertNLI or a checkpoint, not a {type(main).__name__}. If "
-                "an algorithm trained it, pass that algorithm's main_."
+                "main must be a fitted BertNLI, a fitted ImageClassifier or a checkpoint, not a "
+                f"{type(main).__name__}. If an algorithm trained it, pass that algorithm's main_. "
+                'If X holds embeddings, pass "precomputed".'
             )
         if not _is_fitted(main):
             if main.max_epochs != 0:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csc_array, issparse
 
-from .._validation import column_names
+from .._validation import column_names, refuse_torch_dataset
 
 
 def column_list(columns: Any) -> list[Any]:
@@ -47,7 +47,9 @@ def select_columns(table: Any, columns: list[Any], known_as: Any = None) -> pd.D
         name = name if name in names else name_of(table, column)
         if names.count(name) > 1:
             raise ValueError(f"X has several columns named {name!r}. Keep one of them.")
-        selected[column] = _as_series(table[name])
+        # A Hugging Face data set would decode all of its images at once.
+        decodes = hasattr(type(table), "features") and hasattr(table.features[name], "decode")
+        selected[column] = _as_series((table.with_format("arrow") if decodes else table)[name])
     return pd.DataFrame(selected)
 
 
@@ -58,12 +60,15 @@ def n_columns(table: Any) -> int:
 
 def as_table(X: Any) -> Any:
     """Return a table with named columns, or a 2-D array."""
+    refuse_torch_dataset(X)
     if column_names(X) is not None:
         return X
     if issparse(X):
         return csc_array(X)
     if hasattr(X, "to_frame"):
         return X.to_frame()
+    if isinstance(X, list | tuple) and any(map(_is_image_or_matrix, X[:1])):
+        return np.fromiter(X, object, len(X))[:, None]  # numpy would unpack their pixels
     # Left to itself, numpy would turn the numbers of a list that also holds text into text.
     table = np.asarray(X, dtype=object if isinstance(X, list | tuple) else None)
     if table.ndim not in (1, 2):
@@ -71,6 +76,10 @@ def as_table(X: Any) -> Any:
     if table.dtype.names or (table.size and isinstance(table[0], Mapping)):
         return pd.DataFrame(table.tolist(), columns=table.dtype.names)
     return table[:, None] if table.ndim == 1 else table
+
+
+def _is_image_or_matrix(cell: Any) -> bool:
+    return hasattr(cell, "getbands") or getattr(cell, "ndim", 0) >= 2
 
 
 def _position(column: Any, width: int, names: list[Any] | None) -> int:
@@ -89,4 +98,4 @@ def _as_series(values: Any) -> pd.Series:
         return values.reset_index(drop=True)
     cells = values.to_pylist() if hasattr(values, "to_pylist") else list(values)
     # As objects, so that a gap does not round long integer ids to floats.
-    return pd.Series(cells, dtype=object)
+    return pd.Series(np.fromiter(cells, object, len(cells)), dtype=object)

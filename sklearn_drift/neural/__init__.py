@@ -2,13 +2,21 @@
 
 from typing import TYPE_CHECKING, Any
 
+from .images import ImageClassifier
 from .transformer import BertChoice, BertNLI
 from .words import ESIM, DecomposableAttention
 
 if TYPE_CHECKING:
     from ._trainer import DriftTrainer
 
-__all__ = ["ESIM", "BertChoice", "BertNLI", "DecomposableAttention", "DriftTrainer"]
+__all__ = [
+    "ESIM",
+    "BertChoice",
+    "BertNLI",
+    "DecomposableAttention",
+    "DriftTrainer",
+    "ImageClassifier",
+]
 
 
 def __getattr__(name: str) -> Any:

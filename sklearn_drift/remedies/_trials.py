@@ -15,7 +15,7 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from .._base import stand_in
 from .._bias_step import CrossFitted, is_precomputed
-from .._cache import remembered
+from .._cache import digest, remembered
 from .._inner import Adapter
 from .._predictions import is_estimator
 from ..exceptions import BiasModelWarning
@@ -105,7 +105,7 @@ class Trials:
         if self.memory is None:
             return None
         given = self._as_given if is_fixed(self.main) else None
-        return joblib.hash((self.data, self.seed, given), coerce_mmap=True)
+        return digest((self.data, self.seed, given))
 
     @cached_property
     def _fixed(self) -> Any:

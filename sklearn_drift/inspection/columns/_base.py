@@ -18,6 +18,9 @@ class Column:
 
     kind = "ignore"
     has_terms: ClassVar[bool] = False
+    has_pictures: ClassVar[bool] = False
+    encoder: Any = None  # for a kind whose cells must be embedded
+    verbose = False
 
     def __init__(self, field: Field, cells: pd.Series, skipped: str = "") -> None:
         self.field, self.name = replace(field, column_kind=self.kind), field.where
@@ -37,6 +40,22 @@ class Column:
     def measure(cls, cells: pd.Series, measure: str) -> pd.Series:
         """The values of one field, from cells that were read."""
         return cells
+
+    @classmethod
+    def clusters_in(cls, cells: pd.Series, partition: Any) -> pd.Series:
+        """The cluster of each cell."""
+        raise NotImplementedError
+
+    def check(self) -> None:
+        """Refuse a cell that ``read`` was too quick to look into, before any model runs."""
+
+    def clusters(self, rows: np.ndarray, gold: Any) -> Any:
+        """Any ``Clusters`` of the cells, fitted on ``rows``."""
+        return None
+
+    def thumbnail(self, row: int) -> bytes:
+        """With ``has_pictures``, a small JPEG of one cell."""
+        raise NotImplementedError
 
     def refined(self, scores: np.ndarray, rows: np.ndarray) -> "Column":
         """Another kind, if a model's ``scores`` on these ``rows`` show the inferred one wrong."""

@@ -30,9 +30,11 @@ class Bins:
     trend: np.ndarray | None = None  # a further feature, for a slope that no bins can follow
 
     @classmethod
-    def of_ranges(cls, field: Field, cells: pd.Series, trend: Any = None) -> "Bins":
+    def of_ranges(
+        cls, field: Field, cells: pd.Series, trend: Any = None, rows_a_bin: int = 100
+    ) -> "Bins":
         present = cells.dropna()
-        edges = _edges(present, int(np.clip(len(cells) // 100, 4, _MOST_BINS)))
+        edges = _edges(present, int(np.clip(len(cells) // rows_a_bin, 4, _MOST_BINS)))
         codes = np.full(len(cells), len(edges) + 1)
         codes[cells.notna().to_numpy()] = edges.searchsorted(present.to_numpy())
         return cls(field, codes, [*edges.tolist(), None], True, trend)

@@ -1,11 +1,13 @@
 """What a suspect is made of: a field that is read from ``X``, and a condition on it."""
 
+import dataclasses
 from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..._images import PROPERTIES
 from ...feature_extraction import TermsExtractor
 
 STYLES = {
@@ -21,10 +23,11 @@ class Field:
     """One value for each row of ``X``; in choices, for each option."""
 
     form: str  # of X: "texts", "pairs", "table" or "choices"
-    column: Any  # a name or a position
+    column: Any  # a name or a position; None for all of a matrix
     where: str
-    measure: str  # "words", "length", "overlap", "value", or for choices the name of a style
+    measure: str  # "words", "length", "overlap", "value", "cluster", a style or an image's property
     column_kind: str = "category"  # how the cells of a "value" are read
+    partition: Any = dataclasses.field(default=None, compare=False)  # how to find a "cluster"
 
 
 @dataclass(frozen=True)
@@ -48,8 +51,10 @@ class Condition(Field):
     def kind(self) -> str:
         if self.measure == "value":
             return "range" if self.is_range else "value" if self.values else "gap"
-        if self.measure in ("words", "length", "overlap"):
+        if self.measure in ("words", "length", "overlap", "cluster"):
             return self.measure
+        if self.measure in PROPERTIES:
+            return PROPERTIES[self.measure]
         return "markdown" if self.measure in STYLES else "position"
 
     @property
@@ -58,6 +63,8 @@ class Condition(Field):
             return self.terms
         if self.form == "choices":
             return (STYLES.get(self.measure, f"the option at {self.measure}"),)
+        if self.measure == "cluster":
+            return (f"cluster {self.values[0]}",)
         name = self.where if self.measure == "value" else self.measure
         if self.values:
             listed = ", ".join(map(_shown, self.values))

@@ -8,22 +8,27 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 
+from ..._images import PROPERTIES, are_lost_files, is_pixels, read_pictures
 from ..._targets import holds_choices, read_choices
 from ..._text import PAIR_COLUMNS, as_form, as_texts
 from ..._validation import column_names, folded, n_rows, take_rows
-from ...feature_extraction import OverlapExtractor, as_table, select_columns
+from ...feature_extraction import OverlapExtractor, as_table, n_columns, select_columns
 from ._base import Column
 from ._bins import Bins
 from ._category import Category
 from ._conditions import Field
 from ._date import Date
+from ._embedding import Embedding
+from ._image import Image
 from ._number import Number
 from ._options import OptionTexts
 from ._text import Text, typical_words
 
 MAX_COLUMNS = 200
 # Inference takes the first that suits.
-KINDS: dict[str, type[Column]] = {k.kind: k for k in (Number, Date, Text, Category, Column)}
+KINDS: dict[str, type[Column]] = {
+    kind.kind: kind for kind in (Image, Number, Date, Text, Category, Embedding, Column)
+}
 _SHARED = "all options of a row share it"
 _OVERLAP = Field("pairs", 1, "pair", "overlap")
 
@@ -61,6 +66,18 @@ class Table:
         """The columns of texts or options, by key."""
         return {key: c for key, c in zip(self.keys, self.columns, strict=True) if c.has_terms}
 
+    def prepare(self, encoder: Any, verbose: bool) -> None:
+        """Look into every cell, and name the encoder of any images."""
+        for column in self.columns:
+            column.encoder, column.verbose = encoder, verbose
+            if not column.skipped:
+                column.check()
+
+    def pictured(self, name: Any = None) -> Column | None:
+        """A column of images: the one of this name, or else the first."""
+        found = [column for column in self.columns if column.has_pictures]
+        return min(found, key=lambda column: column.name != name, default=None)
+
     def refine(self, scores: np.ndarray, rows: np.ndarray) -> None:
         """Let a model's scores on some rows correct the kinds that were inferred."""
         both = zip(self.columns, self.is_inferred, strict=True)
@@ -84,13 +101,15 @@ def skip_notes(columns: pd.DataFrame) -> list[str]:
 
 
 def read_table(X: Any, kinds: Any = None, *, are_rows: bool = True) -> Table | None:
-    """None if ``X`` has no columns, as images have none.
+    """None if ``X`` has no columns, as a sparse matrix has none.
 
     ``are_rows`` is False for columns that only describe the rows, so strings need not be texts.
     """
-    if (cells := _cells_by_key(X)) is None:
+    if (cells := _cells_by_key(X, kinds)) is None:
         return None
     names = {key: key if isinstance(key, str) else f"x{key}" for key in cells}
+    if len(cells) == 1 and not isinstance(key := next(iter(cells)), str):
+        names[key] = _name_of_only(cells[key], kinds) or names[key]
     given = _given_kinds(kinds, names)
     if {"chosen", "rejected"} <= set(map(folded, cells)) and not given:
         raise ValueError(
@@ -108,7 +127,11 @@ def read_table(X: Any, kinds: Any = None, *, are_rows: bool = True) -> Table | N
     for key, column in columns.items() if form in ("pairs", "choices") else ():
         if key not in given and folded(key) in ("label", "labels"):
             columns[key] = Column(column.field, cells[key], "its name says that it holds y")
-        elif form == "choices" and key not in sides and (column.has_terms or key == "prompt"):
+        elif (
+            form == "choices"
+            and key not in sides
+            and (column.has_terms or key == "prompt" or isinstance(column, Embedding))
+        ):
             columns[key] = Column(column.field, cells[key], _SHARED)
     return Table(form, list(columns.values()), list(cells), [key not in given for key in cells])
 
@@ -121,29 +144,70 @@ def measured(field: Field, X: Any) -> pd.Series:
         texts = as_form(X, 1 + (field.form == "pairs"), "The suspects were found in")
         cells = pd.Series(texts[:, field.column], dtype=object)
     else:
-        cells = select_columns(as_table(X), [field.column])[field.column].rename(field.where)
-    kind = KINDS[field.column_kind] if field.measure == "value" else Text
+        cells = _cells_of(field, X).rename(field.where)
+    if field.measure == "cluster":
+        return KINDS[field.column_kind].clusters_in(cells, field.partition)
+    kind = KINDS[field.column_kind] if field.measure in ("value", *PROPERTIES) else Text
     kind = OptionTexts if field.form == "choices" else kind
     return kind.measure(kind.read(cells), field.measure)
 
 
-def check_width(n_columns: int) -> None:
-    if n_columns > MAX_COLUMNS:
+def check_width(width: int) -> None:
+    if width > MAX_COLUMNS:
         raise ValueError(
-            f"X has {n_columns:,} columns, and the limit is {MAX_COLUMNS}, since every pair of "
-            "columns is searched. Pass the model's predictions in its place, and as X the columns "
-            "that could be shortcuts."
+            f"X has {width:,} columns, and the limit is {MAX_COLUMNS}, since every pair of "
+            'columns is searched. If its rows are embeddings, pass kinds="embedding". Otherwise '
+            "pass the model's predictions in its place, and as X the columns that could be "
+            "shortcuts."
         )
 
 
-def _cells_by_key(X: Any) -> dict[Any, pd.Series] | None:
+def _cells_by_key(X: Any, kinds: Any) -> dict[Any, pd.Series] | None:
     if issparse(X) or n_rows(X) == 0:
         return None
-    if column_names(X) is None and np.asarray(take_rows(X, np.arange(1)), object).ndim > 2:
+    if is_pixels(X):
+        return {0: _rows_as_cells(X)}
+    if isinstance(kinds, str) and kinds == Embedding.kind and _is_matrix(X):
+        return {None: _rows_as_cells(X)}
+    if (
+        isinstance(X, list | tuple)
+        and isinstance(X[0], list | tuple)
+        and np.array(X[0], object).ndim > 1
+    ):
         return None
     table = as_table(X)
     keys = column_names(table) or list(range(table.shape[1]))
     return dict(select_columns(table, keys).items()) or None
+
+
+def _cells_of(field: Field, X: Any) -> pd.Series:
+    """Images and embeddings that stood alone may come in any of their forms."""
+    if field.column_kind == Image.kind and field.column not in (column_names(X) or ()):
+        sources = [picture.source for picture in read_pictures(X)]
+        return pd.Series(np.fromiter(sources, object, len(sources)))
+    if field.column_kind == Embedding.kind and field.column in (None, 0) and _is_matrix(X):
+        return _rows_as_cells(X)
+    return select_columns(as_table(X), [key := field.column or 0])[key]
+
+
+def _is_matrix(X: Any) -> bool:
+    """Whether its cells are numbers, and not vectors."""
+    first = as_table(take_rows(X, np.arange(min(n_rows(X), 1))))
+    return n_columns(first) > 1 and all(map(pd.api.types.is_number, np.asarray(first).flat))
+
+
+def _rows_as_cells(X: Any) -> pd.Series:
+    return pd.Series(np.fromiter(X if isinstance(X, list) else np.asarray(X), object, n_rows(X)))
+
+
+def _name_of_only(cells: pd.Series, kinds: Any) -> str:
+    """A column that stands alone, and has no name, is called by these kinds."""
+    suited = (k.kind for k in (Image, Embedding) if kinds == k.kind or k.suits("", cells.dropna()))
+    return (
+        next(suited, "")
+        if cells.dtype == object or pd.api.types.infer_dtype(cells) == "string"
+        else ""
+    )
 
 
 def _given_kinds(kinds: Any, names: dict[Any, str]) -> dict[Any, type[Column]]:
@@ -163,11 +227,13 @@ def _column(field: Field, cells: pd.Series, kind: type[Column] | None) -> Column
     if kind is not None:
         return kind(field, cells, "kinds says to ignore it" * (kind is Column))
     if isinstance(cells.dtype, pd.CategoricalDtype):
-        kinds: Any = [Text, Category]
+        kinds: Any = [Image, Text, Category]
     else:
         kinds = KINDS.values()
     present = cells.dropna()
     present = present if present.dtype.kind in "iufmM" else present.astype(object)
+    if are_lost_files(present):
+        return Column(field, cells, "it names image files, and the first of them cannot be opened")
     for kind in kinds:
         if kind.suits(field.where, present):
             try:
@@ -175,7 +241,11 @@ def _column(field: Field, cells: pd.Series, kind: type[Column] | None) -> Column
             except ValueError as error:
                 raise ValueError(f'{error} Or give it a kind, such as "category".') from None
     held = type(present.iloc[0]).__name__
-    return Column(field, cells, f"it holds a {held} in each row, as vectors and images do")
+    return Column(
+        field,
+        cells,
+        f"it holds a {held} in each row. For embeddings or images, say so with kinds",
+    )
 
 
 def _form(
@@ -186,6 +256,7 @@ def _form(
         read_choices(X)
         return "choices", {"options": "options"}
     may_be_text = {key for key in cells if given.get(key, Text) is Text}
+    may_be_text -= {key for key in cells if type(columns[key]) in (Image, Column)}
     by_name = {folded(key): key for key in may_be_text}
     present = {key: each.dropna().astype(object) for key, each in cells.items() if len(cells) < 3}
     strings = [

@@ -30,6 +30,7 @@ def audit_bias(
     X_bias: Any = None,
     groups: Any = None,
     kinds: Any = None,
+    encoder: str | None = "auto",
     cv: Any = 5,
     n_bins: int | None = None,
     random_state: Any = None,
@@ -41,7 +42,7 @@ def audit_bias(
 
     Parameters
     ----------
-    X : pairs, texts, a table or choices
+    X : pairs, texts, a table, choices, images or embeddings
         With ``biases``, anything that they take.
     y : array-like of shape (n_samples,) or (n_samples, n_labels)
         The classes, a continuous target, a 0/1 matrix of labels, or each row's right option.
@@ -50,7 +51,8 @@ def audit_bias(
         :class:`~sklearn_drift.HypothesisOnly` and :class:`~sklearn_drift.WordOverlap` for pairs,
         each column alone for a table, and the words alone and the length alone for single texts
         or a table's column of free text. For choices: the options alone, their length, their
-        markdown and their position.
+        markdown and their position. For embeddings, their clusters; for images, also their
+        brightness, colour, size and shape.
     X_bias : list, array or frame, optional
         What is audited in place of ``X``.
     groups : array-like of shape (n_samples,), optional
@@ -58,6 +60,8 @@ def audit_bias(
         nothing by memorising it. A cue must then stand out over groups, and not only over rows.
     kinds : str or dict, optional
         The kind of each column, as in :func:`find_shortcuts`.
+    encoder : str or None, default="auto"
+        What embeds any images, as in :func:`find_shortcuts`. It is not used with ``biases``.
     cv : int, splitter, splits or None, default=5
         Each row is scored by a model that did not see it. None scores in sample.
     n_bins : int, optional
@@ -96,7 +100,8 @@ def audit_bias(
     rows = Rows.checked(seen, y, kind=kind)
     rows.target.check_trainable(rows.y)
     groups = group_codes(groups, len(rows.y))
-    table, cues = seen_by([bias for _, bias in named or ()], seen, kinds, X_bias is None)
+    given = [bias for _, bias in named or ()]
+    table, cues = seen_by(given, seen, kinds, X_bias is None, None if given else encoder)
     trials = _default_trials(table, seen) if named is None else [(*each, seen) for each in named]
 
     seed = draw_seed(random_state) or 0

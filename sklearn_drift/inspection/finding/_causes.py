@@ -8,7 +8,6 @@ import pandas as pd
 
 from ..._frames import shuffled, with_cells
 from ..._predictions import read_predictions
-from ..._targets import Predictions
 from ..._text import Terms, rewritten
 from ..._validation import take_rows
 from ..columns import Table
@@ -27,9 +26,9 @@ def against_labels(search: Search, suspects: list[Suspect], listed: Any) -> pd.D
     """The labels' own pull, and the standard error of its difference from the model's."""
     figures = pd.DataFrame(np.nan, listed, ["label_pull", "label_error"])
     leaning = {n: toward for n in listed if (toward := suspects[n].toward) is not None}
-    if search.y is None or not leaning:
+    if search.gold is None or not leaning:
         return figures
-    gold = search.target.scores(Predictions(search.target, search.y))
+    gold = search.gold
     directions = sorted(set(leaning.values()))
     pulls = search.pulls_of(gold[:, directions], suspects)
     for number, toward in leaning.items():
@@ -82,7 +81,7 @@ def verdicts(figures: Any) -> dict[str, bool]:
 
 
 def _can_be_altered(suspect: Suspect) -> bool:
-    """Length, overlap and style cannot be changed without changing what a text says."""
+    """Length, style or a cluster cannot be changed without changing what a row says."""
     kinds = {condition.measure for condition in suspect.conditions}
     return suspect.toward is not None and kinds in ({"words"}, {"value"})
 

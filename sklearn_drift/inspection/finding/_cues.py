@@ -29,7 +29,7 @@ _FALSE_ALARM_RATE = 0.05
 
 
 def seen_by(
-    biases: list[Any], data: Any, kinds: Any = None, are_rows: bool = True
+    biases: list[Any], data: Any, kinds: Any = None, are_rows: bool = True, encoder: Any = None
 ) -> tuple[Table | None, dict[str, Cues]]:
     """The columns that bias models name, or all if none names any, and the cues of each."""
     parts = [part for bias in biases for part in _parts(bias)]
@@ -46,6 +46,8 @@ def seen_by(
         if isinstance(kinds, dict):
             kinds = {name: kind for name, kind in kinds.items() if name in frame}
         table = read_table(frame, kinds, are_rows=False)
+    if table is not None:
+        table.prepare(encoder, verbose=False)
     cues = {} if table is None else {column.name: column.cues() for column in table.audited()}
     if terms:
         extractor = TermsExtractor(terms).fit(data)

@@ -1,5 +1,6 @@
 """The errors that a page quotes for a suspect, cut short and with its cues marked."""
 
+import base64
 from collections.abc import Iterator
 from typing import Any
 
@@ -22,6 +23,17 @@ def excerpts(errors: pd.DataFrame, conditions: list[Condition]) -> list[dict[str
         }
         for number, (position, row) in enumerate(errors[:_EXAMPLES].astype(object).iterrows())
     ]
+
+
+def captioned(gallery: dict[str, list[dict[str, Any]]]) -> dict[str, Any]:
+    """A gallery's strips, with each answer as text and each thumbnail as an address."""
+
+    def shown(row: int, gold: Any, predicted: Any, jpeg: bytes | None) -> dict[str, Any]:
+        address = jpeg and f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
+        answers = {"gold": None if gold is None else _value(gold), "predicted": _value(predicted)}
+        return {"row": row, "picture": address} | answers
+
+    return {name: [shown(**each) for each in rows] for name, rows in gallery.items()}
 
 
 def _cells(cells: pd.Series, own: dict[str, Condition]) -> Iterator[tuple[str, Pieces]]:

@@ -62,8 +62,8 @@ class SuspectExtractor(BiasedFeatureExtractor, auto_wrap_output_keys=None):  # t
     """Keep only some suspects. :meth:`Shortcuts.bias` makes it, inside a bias model.
 
     Each suspect gives a 0 or a 1. A theme adds one for each of its terms. A value or a range adds
-    its whole column, and length and overlap add their amounts, since a model's lean on these
-    seldom stops where the suspect does.
+    its whole column, and length, overlap and the properties of images add their amounts, since a
+    model's lean on these seldom stops where the suspect does.
 
     Parameters
     ----------
@@ -97,7 +97,7 @@ class SuspectExtractor(BiasedFeatureExtractor, auto_wrap_output_keys=None):  # t
             condition, *others = conditions_of(suspect)
             if condition.terms:
                 self.encoders_[number] = TermsExtractor(condition.terms).fit([""])
-            elif not others and condition.kind != "gap":
+            elif not others and condition.kind not in ("gap", "cluster"):
                 encoder = ColumnsExtractor("cells", max_ids=0 if condition.is_range else None)
                 self.encoders_[number] = encoder.fit(_cells(condition, X))
         return self
@@ -131,4 +131,6 @@ class SuspectExtractor(BiasedFeatureExtractor, auto_wrap_output_keys=None):  # t
 
 def _cells(condition: Condition, X: Any) -> pd.DataFrame:
     cells = Number.as_numbers(measured(condition, X))
-    return pd.DataFrame({"cells": np.log1p(cells) if condition.kind == "length" else cells})
+    return pd.DataFrame(
+        {"cells": np.log1p(cells) if condition.kind in ("length", "size") else cells}
+    )

@@ -12,6 +12,7 @@ from ..._targets import Predictions
 from ..._validation import check_same_length, draw_seed, group_codes, n_rows, own_generator
 from ..columns import Table, check_width, read_table, skip_notes
 from ._causes import CHECKS, against_labels, by_intervention
+from ._gallery import gallery_of
 from ._proposals import Suspect
 from ._search import Search
 from ._shortcuts import Shortcuts
@@ -29,7 +30,7 @@ def find_shortcuts(
     groups: Any = None,
     kinds: Any = None,
     threshold: Any = None,
-    encoder: str | None = DEFAULT_ENCODER,
+    encoder: str | None = "auto",
     random_state: Any = 0,
     verbose: int = 1,
 ) -> Shortcuts:
@@ -44,7 +45,7 @@ def find_shortcuts(
         Predictions are labels, numbers, or probabilities; see :ref:`predictions`. Only a model can
         show each suspect's ``effect``, for which it also predicts about a quarter as many altered
         rows.
-    X : texts, pairs, choices, or a table of up to 200 columns
+    X : texts, pairs, choices, images, embeddings, or a table of up to 200 columns
         Rows that the model was **not** trained on. On its training rows a model makes too few
         errors, and its shortcuts look harmless.
     y : array-like of shape (n_samples,) or (n_samples, n_labels), optional
@@ -53,15 +54,17 @@ def find_shortcuts(
         Rows of one group, such as a post's sentences, stay in one half, and count as one piece of
         evidence. Pass it whenever rows are not independent.
     kinds : str or dict, optional
-        "text", "category", "number", "date" or "ignore": one for all of ``X``, or a dict by column.
-        By default they are inferred, and the result's ``columns`` shows how.
+        "text", "category", "number", "date", "embedding", "image" or "ignore": one for all of
+        ``X``, or a dict by column. By default they are inferred, and the result's ``columns`` shows
+        how. A matrix is a table unless this is "embedding".
     threshold : float, optional
         Your operating point: a row is predicted to have the second of two classes from this
         probability on. With several labels a row, one for all, or a list or dict of each label's.
-    encoder : str or None, default="sentence-transformers/all-MiniLM-L6-v2"
-        The Hub name or folder of the sentence encoder that groups words by meaning. With None,
-        words are not grouped, and nothing is downloaded. If it cannot be loaded, the search goes
-        on without it, and warns.
+    encoder : str or None, default="auto"
+        A Hub name or a folder. If ``X`` has images, it is the model whose embeddings are clustered,
+        and "auto" is that of :class:`~sklearn_drift.ImageClassifier`. Otherwise it is the sentence
+        encoder that groups words by meaning, and "auto" is all-MiniLM-L6-v2; if that cannot be
+        loaded, the search goes on without it, and warns. With None, nothing is downloaded.
     random_state : int, RandomState or None, default=0
         Seeds the halves and the altered rows. None is a fixed seed.
     verbose : int, default=1
@@ -84,13 +87,17 @@ def find_shortcuts(
     """
     if (n_samples := n_rows(X)) < 2:
         raise ValueError(f"X has {n_samples} rows, which cannot be split in two.")
-    check_width(np.prod(getattr(X, "shape", ())[1:2]))
+    if getattr(X, "ndim", 0) == 2 and not (isinstance(kinds, str) and kinds == "embedding"):
+        check_width(X.shape[1])
     if y is not None:
         check_same_length(n_samples, y, "y")
     groups = group_codes(groups, n_samples)
     seed = draw_seed(random_state)
     chosen_on = _half(np.arange(n_samples) if groups is None else groups, seed)
-    table, themes = _searchable(X, kinds), Themes(encoder)
+    table = _searchable(X, kinds)
+    table.prepare(encoder, bool(verbose))
+    is_for_words = encoder is None or (encoder != "auto" and table.pictured() is None)
+    themes = Themes(encoder if is_for_words else DEFAULT_ENCODER)
 
     with tqdm(desc="Predicting", total=_N_STEPS, disable=not verbose, leave=False) as bar:
 
@@ -120,12 +127,14 @@ def find_shortcuts(
     )
     columns = table.summary().assign(pull=pd.Series(pulls, dtype=float))
     examples = None if y is None else [_examples(X, table, search, each) for each in listed]
+    errors = [[]] * len(listed) if examples is None else [each.index for each in examples]
     return Shortcuts(
         summary=pd.concat([described, figures.reset_index(drop=True)], axis=1),
         columns=columns.sort_values("pull", ascending=False, kind="stable"),
         notes=[
             *skip_notes(columns),
             *_limits(found, y, chosen_on, groups),
+            *_limits_of_clusters(table, search),
             *filter(None, [themes.failure, failure]),
         ],
         suspects=[[asdict(condition) for condition in each.conditions] for each in listed],
@@ -134,15 +143,16 @@ def find_shortcuts(
         target=found.target.name,
         n_samples=n_samples,
         checks=checks.reset_index(drop=True),
+        galleries=[gallery_of(s, table, search, e) for s, e in zip(listed, errors, strict=True)],
     )
 
 
 def _searchable(X: Any, kinds: Any) -> Table:
     if (table := read_table(X, kinds)) is None:
         raise ValueError(
-            "X must hold texts, pairs, choices or a dense table. For images or a sparse matrix, "
-            "pass the model's predictions in its place, and as X a table or texts that describe "
-            "the rows."
+            "X must hold texts, pairs, choices, images or a dense table. For a sparse matrix, pass "
+            "the model's predictions in its place, and as X a table or texts that describe the "
+            "rows."
         )
     check_width(len(table.columns))
     if all(column.skipped for column in table.columns):
@@ -206,6 +216,17 @@ def _examples(X: Any, table: Table, search: Search, suspect: Suspect) -> pd.Data
             f"{X.index.name or 'index'} {each}" for each in X.index[rows[:3]]
         ]
     return examples
+
+
+def _limits_of_clusters(table: Table, search: Search) -> list[str]:
+    if table.pictured() is not None and not search.are_classes:
+        return ["With encoder=None, only brightness, colour, size and shape were searched."]
+    if not any(each.any() for each in search.are_classes.values()):
+        return []
+    return [
+        "Clusters that only follow a class are left out. A shortcut that goes with its class in "
+        "nearly every row looks the same: to find one, add rows that go against it."
+    ]
 
 
 def _limits(found: Predictions, y: Any, chosen_on: np.ndarray, groups: Any) -> list[str]:

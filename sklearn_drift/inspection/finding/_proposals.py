@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..columns import Bins, Condition, Vocabulary, is_slight
+from ..columns import Bins, Clusters, Condition, Vocabulary, is_slight
 from ._conjunctions import conjunctions
 from ._surrogate import Surrogate
 from ._themes import Themes
@@ -20,11 +20,16 @@ _WEAK_SHARE = 0.25  # a term leaves its theme if it pulls less than this of the 
 @dataclass(eq=False)
 class Suspect:
     conditions: list[Condition]  # all of which hold
-    parts: list[Any]  # the Vocabulary or Bins of each condition
+    parts: list[Any]  # the Vocabulary, Bins or Clusters of each condition
     carries: np.ndarray  # for each row, or each option
     toward: int | None = None  # None for a place where the model errs
     strength: float = 0.0  # its pull on the rows that proposed it
     alike: list["Suspect"] = field(default_factory=list)  # others that mark nearly the same rows
+
+    @property
+    def is_cluster(self) -> bool:
+        """Whether it is one, or stands for one."""
+        return any(isinstance(each.parts[0], Clusters) for each in (self, *self.alike))
 
     @property
     def has_own_feature(self) -> bool:

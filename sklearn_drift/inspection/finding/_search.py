@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csc_array
 
 from ..._targets import Predictions
-from ..columns import Table, Vocabulary
+from ..columns import PENALTY, Clusters, Table, Vocabulary
+from ._cluster_proposals import class_clusters, leading_clusters, shows_on
 from ._harm import Cases, centred, holm, measure, p_value
 from ._proposals import (
     Suspect,
@@ -27,6 +29,7 @@ _MOST_PULLING, _MOST_ERRING = 30, 10  # tested
 _MOST_BY_PULL, _MOST_HARMFUL = 10, 8  # listed
 _SAME_ROWS = 0.8  # the correlation at which two suspects are merged
 _LEAST_HELD_OUT_Z = 2.0
+_AS_CLEAR = 0.9  # how clear a named suspect must be beside a cluster, to stand for it
 _DOUBT_BAND = 0.15  # in probability
 _LEAST_BEYOND_DOUBT = 0.75  # the share of a place's extra errors that those bands must leave
 _LEAST_RATIO = 1.5  # of the error rate in a place to the rate elsewhere
@@ -54,8 +57,17 @@ class Search:
         self.blocks: dict[Any, Any] = {part: part.features() for part in self.texts + self.binned}
         if self.owner is not None:  # control for option length, which frequent words would proxy
             self.blocks["length"] = block_of(np.log1p(self.texts[0].n_tokens))
+        self.blocks = self.blocks or {"nothing": block_of(np.zeros(len(self.units)))}
         self.of_words, self.of_bins = self._fit(self.blocks, self.scores, self.units)
         self.doubt = self._bands_of_doubt()
+        self.gold = None if y is None else self.target.scores(Predictions(self.target, y))
+        # Nested clusters would share their pull in the surrogate, so they stay out of it.
+        made = (column.clusters(chosen_on, self.gold) for column in table.columns)
+        self.are_classes = {
+            each: class_clusters(each, self.scores, self.gold, chosen_on)
+            for each in made
+            if each is not None
+        }
 
     def column_pulls(self) -> dict[str, float]:
         """Each column's pull on the held-out rows, between those that it raises and the others."""
@@ -71,6 +83,9 @@ class Search:
             raised = own > own.mean() + 1e-12
             observed = own + surrogate.residuals[held_out, toward]
             pulls[name] = max(_contrast(observed, raised).item(), 0) if raised.any() else 0.0
+        for clusters in self.are_classes:
+            name = clusters.field.where
+            pulls[name] = max(pulls.get(name, 0), self._pull_of_all(clusters))
         return pulls
 
     def propose(self, themes: Themes, step: Callable[[str], None]) -> list[Suspect]:
@@ -93,7 +108,8 @@ class Search:
         pulling = sorted(_merged(pulling), key=_reach, reverse=True)
         # The penalty shrinks a rare term's strength, so half of the least pull is enough here.
         pulling = [each for each in pulling if self._is_large(2 * each.strength, each.toward)]
-        pulling, erring = pulling[:_MOST_PULLING], [each for each in joint if each.toward is None]
+        pulling = self._with_clusters(pulling[:_MOST_PULLING])
+        erring = [each for each in joint if each.toward is None]
         if self.y is not None:
             erring += self._erring(erring, pulling, themes)
             erring.sort(key=lambda each: -measure(self.cases(each), self.chosen_on).z)
@@ -124,7 +140,7 @@ class Search:
         ]
         # A theme that hardly pulls is a vague one: its harm belongs to the words that go with it.
         clear = [
-            each.toward is None or self._is_large(pull, each.toward)
+            each.toward is None or each.is_cluster or self._is_large(pull, each.toward)
             for each, pull in zip(suspects, table["pull"], strict=True)
         ]
         harmful = table[table["harmful"] & np.array(clear, bool)]
@@ -164,6 +180,44 @@ class Search:
             return whole, whole
         styles = {bins: blocks[bins] for bins in self.binned}
         return whole, Surrogate(styles, scores, units, self.owner)
+
+    def _pull_of_all(self, clusters: Clusters) -> float:
+        """Between the held-out rows that a regression on the clusters raises and the others."""
+        members, held_out = clusters.members, ~self.units
+        if not members.size:
+            return 0.0
+        block = {clusters: (csc_array(members), np.full(members.shape[1], PENALTY))}
+        added = Surrogate(block, self.scores, self.units, None).contribution(clusters)[held_out]
+        toward = added.std(axis=0).argmax()
+        raised = added[:, toward] > added[:, toward].mean() + 1e-12
+        return _contrast(self.scores[held_out, toward], raised).item() if raised.any() else 0.0
+
+    def _with_clusters(self, named: list[Suspect]) -> list[Suspect]:
+        """Add the clusters. One that a named suspect describes as well goes by that name."""
+        found = []
+        for clusters, is_class in self.are_classes.items():
+            known = self.gold, self.units, self.least_rows
+            for sides in leading_clusters(clusters, ~is_class, self.scores, *known):
+                if not self._is_large(sides[0].strength, sides[0].toward):
+                    continue
+                twins = [e for e in named if any(_are_alike(e, side) for side in sides)]
+                named = [each for each in named if each not in twins]
+                found.append(self._best_of(sides, twins))
+        return found + named
+
+    def _best_of(self, sides: list[Suspect], twins: list[Suspect]) -> Suspect:
+        """Of suspects that split the rows nearly alike, the one to list."""
+
+        def clarity(each: Suspect) -> float:
+            return shows_on(each, self.scores, self.gold, self.units)
+
+        clear = [each for each in twins if clarity(each) >= _AS_CLEAR * clarity(sides[0])]
+        best = max(clear or sides, key=self._extra_errors)
+        best.alike += [e for e in sides + twins if e is not best and _are_alike(e, best)]
+        return best
+
+    def _extra_errors(self, suspect: Suspect) -> float:
+        return 0 if self.y is None else measure(self.cases(suspect), self.chosen_on).extra_errors
 
     def _is_large(self, pull: float, toward: int | None) -> bool:
         return toward is not None and pull > _LEAST_PULL * self.scores[:, toward].std() > 1e-12
@@ -242,6 +296,10 @@ class Search:
             own = (each.conditions[0].terms for each in pulling if each.parts[0] is words)
             taken = {word for terms in own for term in terms for word in term.split()}
             found += erring_themes(words, self._excess(words, rows), rows, taken, themes)
+        for clusters, is_class in self.are_classes.items():
+            excess = self._excess(clusters, rows)[:, None]
+            chosen = leading_clusters(clusters, ~is_class, excess, None, rows, 2 * self.least_rows)
+            found += [replace(sides[0], toward=None, strength=0.0) for sides in chosen]
         return [each for each in found if self._errs_more(each, rows)]
 
     def _errs_more(self, place: Suspect, rows: np.ndarray) -> bool:
@@ -278,6 +336,9 @@ class Search:
         of_words, of_bins = self._fit(blocks, scores, np.ones_like(self.units))
         pulls = []
         for suspect in suspects:
+            if suspect.is_cluster:
+                pulls.append(_contrast(scores, suspect.carries))
+                continue
             keys = {suspect} if suspect.has_own_feature else set()
             keys |= {e.parts[0] for e in (suspect, *suspect.alike) if not e.has_own_feature}
             final = of_words if suspect.has_own_feature else of_bins
@@ -289,6 +350,8 @@ class Search:
         """Whether the pull is large enough to list, and shows on rows that did not propose it."""
         if not self._is_large(pull, suspect.toward):
             return False
+        if suspect.is_cluster:
+            return shows_on(suspect, self.scores, self.gold, ~self.units) > _LEAST_HELD_OUT_Z
         surrogate = self.of_words if suspect.has_own_feature else self.of_bins
         carries = surrogate.within_rows(suspect.carries.astype(float))[~self.units]
         if not carries.std():  # the cue is confined to some groups, none of which is held out

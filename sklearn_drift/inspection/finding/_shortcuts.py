@@ -11,7 +11,7 @@ from ..._base import PublicPickleMixin
 from ..._targets import KINDS, Options, read_choices
 from .._shared import for_notebook, new_axes, one_line, write_page
 from ._causes import CHECKS, verdicts
-from ._excerpts import excerpts
+from ._excerpts import captioned, excerpts
 from ._extractor import Stored, bias_model, carriers, conditions_of
 from ._shortcuts_plot import NO_SUSPECTS, draw, height_for, name_of
 
@@ -27,7 +27,8 @@ _VERDICTS = {
 class Shortcuts(PublicPickleMixin):
     """What :func:`find_shortcuts` found. It shows as a table, and in a notebook as a page.
 
-    It holds the rows of ``X`` that are its examples, and so do its pickle and its page.
+    It holds the rows of ``X`` that are its examples, with thumbnails of images, and so do its
+    pickle and its page.
 
     Attributes
     ----------
@@ -67,6 +68,7 @@ class Shortcuts(PublicPickleMixin):
         n_samples: int,
         columns: pd.DataFrame | None = None,
         checks: pd.DataFrame | None = None,
+        galleries: list[Any] | None = None,
     ) -> None:
         self.summary = summary
         self._add_checks(checks)
@@ -74,6 +76,7 @@ class Shortcuts(PublicPickleMixin):
         self.notes = notes
         self._suspects, self._alike, self._examples = suspects, alike, examples
         self._target, self._n_samples = target, n_samples
+        self._galleries = galleries or [{}] * len(suspects)
 
     def bias(self, *which: int) -> Any:
         """Return an unfitted bias model that sees only these suspects, for any algorithm.
@@ -144,13 +147,16 @@ class Shortcuts(PublicPickleMixin):
         return for_notebook("suspects.html", **self._page())
 
     def _page(self) -> dict[str, Any]:
-        suspects = []
+        suspects, images = [], self.columns.index[self.columns["kind"] == "image"]
         for number, row in self.summary.iterrows():
             errors = pd.DataFrame() if self._examples is None else self._examples[number]
-            examples = excerpts(errors, conditions_of(self._suspects[number]))
+            gallery = captioned(self._galleries[number])
+            quoted = errors.drop(columns=images, errors="ignore")
+            examples = excerpts(quoted, conditions_of(self._suspects[number]))
             about = {"number": number, "name": name_of(row), "alike": self._alike[number]}
             about |= (figures := self._figures(number)) | verdicts(figures)
-            suspects.append({**about, "n_errors": len(errors), "examples": examples})
+            examples = [each for each in examples if each["cells"] or not len(images)]
+            suspects.append(about | {"n_errors": len(errors), "examples": examples} | gallery)
         return {
             "suspects": suspects,
             "columns": self.columns,
@@ -164,6 +170,7 @@ class Shortcuts(PublicPickleMixin):
         if version == 4:
             self.columns = _no_columns()
             self._add_checks(None)
+            self._galleries = [{}] * len(self._suspects)
 
     def _add_checks(self, checks: pd.DataFrame | None) -> None:
         checks = pd.DataFrame(np.nan, self.summary.index, CHECKS) if checks is None else checks

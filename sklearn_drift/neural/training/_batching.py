@@ -1,5 +1,6 @@
 """Encoded rows, and the order in which they are batched."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
@@ -31,7 +32,19 @@ class Tokens(NamedTuple):
         return values if len(values) == len(self.places) else values.index_select(0, self.places)
 
 
-class Sequences:
+class Inputs(ABC):
+    """A column of a data set that is no plain array."""
+
+    @abstractmethod
+    def batch(self, rows: np.ndarray, device: torch.device) -> Any:
+        """What the module gets for these rows."""
+
+    @abstractmethod
+    def identity(self) -> list[np.ndarray]:
+        """Arrays that tell this column from any other."""
+
+
+class Sequences(Inputs):
     """Token ids of many texts, in one flat array."""
 
     def __init__(self, ids: np.ndarray, lengths: np.ndarray) -> None:
@@ -48,6 +61,9 @@ class Sequences:
         ids = np.concatenate([part.ids for part in parts])
         return cls(ids, np.concatenate([part.lengths for part in parts]))
 
+    def identity(self) -> list[np.ndarray]:
+        return [self.ids, self.lengths]
+
     def batch(self, rows: np.ndarray, device: torch.device) -> Tokens:
         steps = np.arange(self.lengths[rows].max())
         mask = steps < self.lengths[rows, None]
@@ -59,10 +75,10 @@ class Sequences:
 class Examples:
     """Some rows of an encoded data set. Taking rows copies only their indices.
 
-    Labels, offsets and weights share the texts' indices, so they stay aligned in any batch.
+    Labels, offsets and weights share the inputs' indices, so they stay aligned in any batch.
     """
 
-    inputs: dict[str, Sequences | np.ndarray]
+    inputs: dict[str, Inputs | np.ndarray]
     lengths: np.ndarray
     rows: np.ndarray
     cut: np.ndarray  # whether each row was truncated
@@ -94,7 +110,7 @@ class Examples:
     def input_batch(self, device: torch.device) -> dict[str, Any]:
         return self.constants | {
             name: column.batch(self.rows, device)
-            if isinstance(column, Sequences)
+            if isinstance(column, Inputs)
             else send(column[self.rows], device)
             for name, column in self.inputs.items()
         }

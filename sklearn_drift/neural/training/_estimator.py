@@ -1,6 +1,7 @@
 """The scikit-learn side of every neural model: checks, fitting, prediction and pickling."""
 
 import copy
+from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,12 +15,11 @@ from skorch.history import History
 
 from ..._base import Classifier, all_or_nothing, stand_in
 from ..._rows import Rows
-from ..._targets import Classes, Discrete, Labels, Options, holds_choices
-from ..._text import as_form, as_texts
+from ..._targets import Classes, Discrete, Labels
 from ..._validation import check_weights
 from ._callbacks import picklable
 from ._fitting import fit_net, predicting_net
-from ._hardware import check_precisions, choose_device, explaining_out_of_memory
+from ._hardware import check_precisions, choose_device
 from ._links import LINKS
 from ._objectives import Objective
 from ._random import seeded
@@ -27,23 +27,19 @@ from ._settings import NeuralSettings
 
 
 class NeuralClassifier(NeuralSettings, Classifier):
-    """Base of the neural models. A subclass builds a ``TextModule`` and rebuilds a stored one."""
+    """Base of the neural models. A subclass builds a ``NeuralModule`` and rebuilds a stored one."""
 
     _kinds: ClassVar[tuple[type[Discrete], ...]] = (Classes, Labels)
     # An algorithm's objective and rows, for the length of one fit. See handing_over.
     _handed: tuple[Objective | None, list[Rows | None]] = (None, [None, None])
 
+    @abstractmethod
     def _read(self, X: Any) -> np.ndarray:
-        try:
-            return as_texts(X)
-        except ValueError:
-            if holds_choices(X):
-                raise Options.refusal(type(self).__name__) from None
-            raise
+        """Return what the module encodes."""
 
     def _read_form(self, X: Any, n_columns: int, demand: str) -> np.ndarray:
         """Read further rows, which must have the training rows' form."""
-        return as_form(X, n_columns, demand)
+        return self._read(X)
 
     @all_or_nothing
     def fit(
@@ -63,7 +59,7 @@ class NeuralClassifier(NeuralSettings, Classifier):
         Parameters
         ----------
         X : list, array or frame
-            The texts; for :class:`BertChoice`, each row's ``options`` and any ``prompt``.
+            The texts or images; for :class:`BertChoice`, each row's ``options`` and any ``prompt``.
         y : array-like of shape (n_samples,) or (n_samples, n_labels)
             The classes, or a 0/1 matrix of labels; for :class:`BertChoice`, the index of each
             row's right option.
@@ -120,14 +116,14 @@ class NeuralClassifier(NeuralSettings, Classifier):
         check_is_fitted(self)
         check_precisions(self.precision, self.predict_precision)
         if self._n_text_columns is None:  # a checkpoint does not say whether it reads pairs
-            texts = self._read(X)
+            cells = self._read(X)
         else:
-            texts = self._read_form(X, self._n_text_columns, f"{type(self).__name__} was fitted on")
-        if len(texts) == 0:
+            cells = self._read_form(X, self._n_text_columns, f"{type(self).__name__} was fitted on")
+        if len(cells) == 0:
             return np.empty((0, len(self.classes_)))
-        examples = self.net_.module_.encode(texts)
+        examples = self.net_.module_.encode(cells)
         self.net_.module_.warn_of_cuts([examples], stacklevel=4)
-        with explaining_out_of_memory(self.batch_size, self.max_length):
+        with self._explaining_out_of_memory():
             return self.net_.outputs(examples, self.batch_size, self.predict_precision, hidden)
 
     def _check_before_fit(self, train: Rows, validation: Rows | None) -> None:
@@ -137,16 +133,16 @@ class NeuralClassifier(NeuralSettings, Classifier):
         self._check_source(train.target)
 
     def _read_all(self, train: Rows, validation: Rows | None) -> list[Rows]:
-        texts = self._read(train.X)
+        cells = self._read(train.X)
         if validation is None:
-            return [replace(train, X=texts)]
+            return [replace(train, X=cells)]
         if len(validation.y) == 0:
             raise ValueError("X_val has no rows.")
         try:
-            held_out = self._read_form(validation.X, texts.shape[1], "The model is being fitted on")
+            held_out = self._read_form(validation.X, cells.shape[1], "The model is being fitted on")
         except ValueError as error:
             raise ValueError(f"In X_val: {error}") from None
-        return [replace(train, X=texts), replace(validation, X=held_out)]
+        return [replace(train, X=cells), replace(validation, X=held_out)]
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())

@@ -17,7 +17,7 @@ import torch
 from skorch.callbacks import Callback
 
 from ..._identity import identity, is_users, named_globals
-from ._batching import Examples, Sequences
+from ._batching import Examples, Inputs
 from ._callbacks import unnamed
 from ._option_rows import OptionRows
 
@@ -27,7 +27,7 @@ _SIMPLE = bool | int | float | str | np.generic
 def fingerprint(
     settings: dict[str, Any], weights: Iterable[torch.Tensor], data: Iterable[Examples]
 ) -> str:
-    """A digest of the settings, starting weights, tokens and labels; not of offsets or weights."""
+    """A digest of the settings, starting weights, inputs and labels; not of offsets or weights."""
     digest = hashlib.sha256(json.dumps(settings, sort_keys=True, default=_describe).encode())
     arrays = [weight.detach().cpu().numpy() for weight in weights]
     for examples in data:
@@ -36,8 +36,8 @@ def fingerprint(
         if isinstance(examples, OptionRows):
             arrays.append(examples.entries)
         for column in examples.sequences().inputs.values():
-            assert isinstance(column, Sequences)
-            arrays += [column.ids, column.lengths]
+            assert isinstance(column, Inputs)
+            arrays += column.identity()
     for array in arrays:
         digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()[:16]

@@ -17,9 +17,9 @@ from ._batching import Examples, Sequences
 from ._callbacks import Progress, callbacks_for_one_fit, reads_gradients
 from ._checkpoints import Checkpoints, read_newest, restore_model
 from ._fingerprint import callbacks_identity, fingerprint
-from ._hardware import automatic_precision, choose_device, chosen_kernels, explaining_out_of_memory
+from ._hardware import automatic_precision, choose_device, chosen_kernels
 from ._links import starting_log_odds
-from ._module import TextModule
+from ._module import NeuralModule
 from ._net import OffsetNet, Recipe
 from ._objectives import Objective, probe_loss
 from ._random import seeded
@@ -92,7 +92,7 @@ def fit_net(
         token_ids=_token_ids(model, data[0]),
     )
     training = {"recipe": recipe, "callbacks": callbacks, "verbose": verbose}
-    with explaining_out_of_memory(model.batch_size, model.max_length):
+    with model._explaining_out_of_memory():
         net = _net(model, module, lr, device, criterion=objective, **training)
         if resumed and resumed["finished"]:
             restore_model(net, resumed)
@@ -103,6 +103,7 @@ def fit_net(
             with chosen_kernels(device):
                 data = [each.with_sequences(precompute) for each in data]
             train, *held_out = data
+            module.on_precomputed(train)
             net.train_on(train, held_out[0] if held_out else None)
     ranks.copy_from_first(module)  # a callback on rank 0 alone may have loaded weights
     return predicting_net(model, module, lr, net.plain_history(), device), recipe.precision
@@ -117,7 +118,7 @@ def _token_ids(model: NeuralSettings, train: Examples) -> np.ndarray | None:
 
 
 def _precision(
-    model: NeuralSettings, module: TextModule, device: torch.device, resumed: Any
+    model: NeuralSettings, module: NeuralModule, device: torch.device, resumed: Any
 ) -> str:
     if model.precision != "auto":
         return model.precision
@@ -131,7 +132,7 @@ def _precision(
 
 def predicting_net(
     model: NeuralSettings,
-    module: TextModule,
+    module: NeuralModule,
     lr: float,
     history: list[dict[str, Any]],
     device: torch.device,
@@ -146,7 +147,7 @@ def predicting_net(
 
 
 def _net(
-    model: NeuralSettings, module: TextModule, lr: float, device: torch.device, **training: Any
+    model: NeuralSettings, module: NeuralModule, lr: float, device: torch.device, **training: Any
 ) -> OffsetNet:
     return OffsetNet(
         module,
@@ -176,7 +177,7 @@ def _targets(rows: Rows) -> dict[str, np.ndarray]:
 
 def _find_checkpoints(
     model: NeuralSettings,
-    module: TextModule,
+    module: NeuralModule,
     target: Discrete,
     data: list[Examples],
     ranks: Ranks,

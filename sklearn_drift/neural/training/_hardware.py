@@ -116,12 +116,11 @@ def _has_default_tf32() -> bool:
 
 
 @contextmanager
-def explaining_out_of_memory(batch_size: int, max_length: int) -> Iterator[None]:
+def explaining_out_of_memory(batch_size: int, size: str) -> Iterator[None]:
     try:
         yield
     except torch.OutOfMemoryError as error:
         raise torch.OutOfMemoryError(
             f"The GPU ran out of memory. Lower batch_size (now {batch_size}) and raise "
-            "gradient_accumulation_steps to match, or lower max_length "
-            f"(now {max_length}). torch said: {error}"
+            f"gradient_accumulation_steps to match, or lower {size}. torch said: {error}"
         ) from error

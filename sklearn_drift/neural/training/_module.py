@@ -1,6 +1,5 @@
 """What the net asks of a torch module."""
 
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -9,8 +8,6 @@ import numpy as np
 import torch
 from torch import nn
 
-from ..._text import as_texts
-from ...exceptions import TruncationWarning
 from ._batching import Examples, ordered_batches
 
 
@@ -21,11 +18,10 @@ class Prediction(NamedTuple):
     autocast: str
 
 
-class TextModule(nn.Module, ABC):
-    """A classifier with its tokenizer. ``forward`` returns the logits and the layer before them."""
+class NeuralModule(nn.Module, ABC):
+    """It encodes its own rows. ``forward`` returns the logits and the last layer's input."""
 
     hidden_size: int
-    max_length: int
     # Whether padding is known to change nothing. If not, prediction never pads.
     masks_padding = True
     # The width of the matrices that training spends its time in; 0 if bf16 is not known to help.
@@ -35,13 +31,13 @@ class TextModule(nn.Module, ABC):
     # A joblib cache of what precompute finds. With one, prediction precomputes too.
     memory: Any = None
 
+    @abstractmethod
     def read(self, X: Any) -> np.ndarray:
         """Read rows that a callback gives to the net, into what ``encode`` takes."""
-        return as_texts(X)
 
     @abstractmethod
-    def encode(self, texts: np.ndarray) -> Examples:
-        """Tokenize an ``(n, 1)`` or ``(n, 2)`` array of texts."""
+    def encode(self, cells: np.ndarray, /) -> Examples:
+        """Make inputs of an array that has a column for each text or image of a row."""
 
     @abstractmethod
     def last_layer(self) -> nn.Linear:
@@ -69,13 +65,7 @@ class TextModule(nn.Module, ABC):
         """Refuse training rows of which truncation leaves nothing to learn from."""
 
     def warn_of_cuts(self, data: list[Examples], stacklevel: int = 3) -> None:
-        if n_cut := sum(examples.cut.sum() for examples in data):
-            warnings.warn(
-                f"{n_cut} of {sum(map(len, data))} rows were longer than {self.max_length} tokens, "
-                "and were cut. The limit is max_length, or the model's own if that is lower.",
-                TruncationWarning,
-                stacklevel=stacklevel,
-            )
+        """Say so if some rows were truncated."""
 
     def prediction(
         self, ordered: Examples, batch_size: int, precision: str, device: torch.device
@@ -87,3 +77,6 @@ class TextModule(nn.Module, ABC):
     def precompute(self, examples: Examples, batch_size: int, device: torch.device) -> Examples:
         """Do once, before training, whatever would come out the same in every epoch."""
         return examples
+
+    def on_precomputed(self, train: Examples) -> None:
+        """Learn the scales of the training rows' inputs."""

@@ -53,7 +53,7 @@ class _Reiterable:
 
 
 class OffsetNet(NeuralNetClassifier):
-    """Trains a ``TextModule`` on ``Examples``. Its labels are positions in ``classes_``.
+    """Trains a ``NeuralModule`` on ``Examples``. Its labels are positions in ``classes_``.
 
     One skorch batch is one optimiser step. Its rows, its dropout and its learning rate follow from
     the seed and ``step_`` alone, which is what lets a run resume exactly.

@@ -2,17 +2,18 @@
 
 from abc import ABCMeta, abstractmethod
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from ..._targets import Discrete
 from ..._validation import check_count, check_number
 from ._callbacks import check_callbacks
-from ._hardware import check_precisions, choose_device
-from ._module import TextModule
+from ._hardware import check_precisions, choose_device, explaining_out_of_memory
+from ._module import NeuralModule
 from ._objectives import probe_loss
 
 
@@ -22,7 +23,6 @@ class NeuralSettings(metaclass=ABCMeta):
     max_epochs: int
     lr: float | str
     batch_size: int
-    max_length: int
     weight_decay: float
     warmup: float
     max_grad_norm: float | None
@@ -36,14 +36,15 @@ class NeuralSettings(metaclass=ABCMeta):
     callbacks: list[Any] | None
     random_state: Any
     verbose: int
+    _size_setting: ClassVar[str]  # the setting that bounds the memory of one row
 
     @abstractmethod
-    def _build_module(self, texts: np.ndarray) -> TextModule:
+    def _build_module(self, cells: np.ndarray, /) -> NeuralModule:
         """Return a fresh module for the fitted target."""
 
     @abstractmethod
-    def _rebuild_module(self, state: dict[str, Any]) -> TextModule:
-        """Undo ``TextModule.plain_state``."""
+    def _rebuild_module(self, state: dict[str, Any]) -> NeuralModule:
+        """Undo ``NeuralModule.plain_state``."""
 
     @abstractmethod
     def _automatic_lr(self, module: Any) -> float:
@@ -61,11 +62,14 @@ class NeuralSettings(metaclass=ABCMeta):
         """What else, in the files that the model starts from, changes what is learned."""
         return None
 
+    def _explaining_out_of_memory(self) -> AbstractContextManager[None]:
+        size = f"{self._size_setting} (now {getattr(self, self._size_setting)})"
+        return explaining_out_of_memory(self.batch_size, size)
+
     def _check_settings(self, target: Discrete, has_validation: bool) -> None:
         check_count(self.max_epochs, "max_epochs", 0)
         for name in ("batch_size", "gradient_accumulation_steps", "checkpoint_every"):
             check_count(getattr(self, name), name)
-        check_count(self.max_length, "max_length", 8)
         if self.lr != "auto":
             check_number(self.lr, "lr", 0, closed="neither")
         if self.max_grad_norm is not None:

@@ -6,35 +6,23 @@ from typing import Any
 import numpy as np
 import torch
 
+from ..training import Examples
 from ._module import TransformerModule
-from ._tokenize import tokenize
 
-# Their lengths differ, so that a batch of them is padded.
-_TEXTS = ["The old house is not big.", "Is the train in the station, or did it leave at 9?", "No"]
-_LONGEST_PROBE = 4096  # words
 # As shares of the largest logit. A GPU may round to TF32, and half precision rounds far more.
 _EXACT, _ON_GPU, _HALF = 1e-3, 2e-2, 0.15
 
 
 def disagreement(
-    module: TransformerModule, model: Any, tokenizer: Any, outputs: list[int]
+    module: TransformerModule, model: Any, preprocessor: Any, outputs: list[int]
 ) -> str | None:
     """Say how they differ, if they do. ``outputs`` is the model's for each of the module's."""
-    tokenizer = copy.deepcopy(tokenizer)  # a call changes its settings
-    options = {"truncation": True, "max_length": module.max_length}
-    if module.reads_chats and tokenizer.chat_template != module.tokenizer.chat_template:
-        return "they have different chat templates"
-    marked = f"A {tokenizer.sep_token or tokenizer.eos_token} naïve  CAT"
-    long = f"{_TEXTS[0]} {'car ' * min(module.max_length, _LONGEST_PROBE)}{_TEXTS[1]}"
-    for row in ([marked], [long], _TEXTS[:2], [long, marked]):
-        ours: Any = tokenize(module.tokenizer, np.array([row], object), module.max_length).inputs
-        theirs = tokenizer(*row, **options)
-        if any(ours[name].ids.tolist() != theirs.get(name) for name in ours):
-            return f"they split {' '.join(row)!r:.50} into different tokens"
-
-    found = _module_logits(module)
-    inputs = [tokenizer(text, return_tensors="pt", **options) for text in _TEXTS]
-    expected = _stock_logits(model, inputs)[:, outputs]
+    preprocessor = copy.deepcopy(preprocessor)  # a call changes a tokenizer's settings
+    if difference := module.reads_otherwise(preprocessor):
+        return difference
+    ours, theirs = module.probes(preprocessor)
+    found = _module_logits(module, ours.by_length())
+    expected = _stock_logits(model, theirs)[:, outputs]
     error = float((found - expected).abs().max())
     if not error <= _tolerance(module, model) * max(float(expected.abs().max()), 1):
         return f"their logits differ by {error:.2g}"
@@ -42,10 +30,8 @@ def disagreement(
 
 
 @torch.no_grad()
-def _module_logits(module: TransformerModule) -> torch.Tensor:
-    texts = np.array(_TEXTS, object)[:, None]
-    ordered = tokenize(module.tokenizer, texts, module.max_length).by_length()
-    batches = module.prediction(ordered, len(texts), "fp32", module.model.device).batches
+def _module_logits(module: TransformerModule, ordered: Examples) -> torch.Tensor:
+    batches = module.prediction(ordered, len(ordered), "fp32", module.model.device).batches
     return torch.cat([logits for logits, _ in batches]).cpu()[np.argsort(ordered.rows)]
 
 

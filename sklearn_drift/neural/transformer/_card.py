@@ -8,7 +8,7 @@ from typing import Any
 from ..._version import __version__
 from ._files import Files
 
-_METADATA = "---\nlibrary_name: transformers\npipeline_tag: text-classification\n---\n"
+_METADATA = "---\nlibrary_name: transformers\npipeline_tag: {}\n---\n"
 _START, _END = "<!-- sklearn_drift card {} -->\n", "<!-- end of the sklearn_drift card -->\n"
 _BLOCK = re.compile(f"{_START.format('([0-9a-f]+)')}(.*?){_END}".encode(), re.DOTALL)
 _TEXT = """
@@ -34,7 +34,7 @@ def describe_distillation(measured: dict[str, Any]) -> str:
     return failure * (not measured.get("follows", True)) + _FIDELITY.format(**measured)
 
 
-def place_card(facts: dict[str, str], pages: Files) -> Files:
+def place_card(facts: dict[str, str], pages: Files, pipeline: str) -> Files:
     """Return the page that holds the card, given the pages that the folder would have without it.
 
     A card carries a digest of its text, so one that was edited is seen to be the user's.
@@ -48,7 +48,10 @@ def place_card(facts: dict[str, str], pages: Files) -> Files:
             return {name: page[: old.start()] + block + page[old.end() :]}
     numbered = (f"DEBIASING-{number}.md" for number in itertools.count(2))
     names = itertools.chain(["README.md", "DEBIASING.md"], numbered)
-    return {next(name for name in names if name not in pages): _METADATA.encode() + block}
+    return {
+        next(name for name in names if name not in pages): _METADATA.format(pipeline).encode()
+        + block
+    }
 
 
 def _digest(text: bytes) -> str:

@@ -6,8 +6,9 @@ import numpy as np
 
 from ..._targets import Discrete, Options
 from ._choice_module import ChoiceModule, as_choice_rows
-from ._estimator import Head, TransformerClassifier
+from ._estimator import Head
 from ._heads import head_labels, match_labels
+from ._text_estimator import TextTransformer
 
 # With this problem_type, transformers' pipeline returns the score itself and not its sigmoid.
 _HEAD = Head(np.array(["score"]), "regression")
@@ -15,7 +16,7 @@ _HEAD = Head(np.array(["score"]), "regression")
 _CHAT_HEAD = Head(np.array(["reward"]), "regression")
 
 
-class BertChoice(TransformerClassifier):
+class BertChoice(TextTransformer):
     """A pretrained transformer that scores each (prompt, option), under a softmax over the row.
 
     Each row of ``X`` has ``options``, a list of texts, and may have a ``prompt``; ``y`` is the

@@ -11,7 +11,7 @@ from jinja2 import TemplateError
 from ..._targets import Choices, Options, read_choices
 from ...exceptions import TruncationWarning
 from ..training import Examples, OptionRows
-from ._module import TransformerModule
+from ._text_module import TextTransformerModule
 from ._tokenize import tokenize
 
 
@@ -31,7 +31,7 @@ class _TokenizedChoices(OptionRows):
     n_length_hidden: int  # rows in which truncation leaves several options equally long
 
 
-class ChoiceModule(TransformerModule):
+class ChoiceModule(TextTransformerModule):
     """Its one logit is the score of a (prompt, option), or of an option alone."""
 
     def read(self, X: Any) -> np.ndarray:

@@ -1,10 +1,10 @@
-"""What BertNLI and BertChoice share: the settings, loading a checkpoint, and the export."""
+"""What the transformers of texts and images share: loading a checkpoint, and the export."""
 
 import math
 import os
 import warnings
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self, cast
@@ -27,20 +27,18 @@ from ..training import (
 )
 from ._agreement import disagreement
 from ._card import describe_distillation
-from ._cross_encoder import follow_cross_encoder, saved_prompt
 from ._export import export
+from ._files import Files
 from ._heads import MULTI_LABEL, declares_head, output_layer, relabel
 from ._hub import Checkpoint, Loaded, flaw_of
 from ._lora import as_checkpoint, as_lora_config, describe_lora, is_adapter_folder
 from ._module import TransformerModule
 from ._snapshot import Snapshot
 from ._sources import OTHER_MODELS, public_name, read_source
-from ._special_tokens import for_plain_text, separate_pairs
+from ._tasks import check_task, task_of
 
 _BERT_BASE_LR, _BERT_BASE_WEIGHTS = 2e-5, 85e6
-_NEW_HEAD_LR, _KEPT_HEAD_LR = 1e-3, 1e-4
 _HIGHEST_LORA_LR = 2e-3
-_NO_LIMIT = 2**31
 _DISTILLATION = {
     **{"max_epochs": 2, "batch_size": 8, "lr": "auto", "random_state": 0},
     **{"freeze_encoder": False, "gradient_accumulation_steps": 1},
@@ -58,94 +56,38 @@ class Head(NamedTuple):
 class TransformerClassifier(NeuralClassifier):
     """A pretrained transformer, fine-tuned. A subclass says which head its target needs."""
 
-    _module_class: ClassVar[type[TransformerModule]] = TransformerModule
+    model: str | PathLike[str]
+    freeze_encoder: bool
+    lora: Any
+    memory: Any
+    label_map: Mapping[Any, Any] | None
+
+    _module_class: ClassVar[type[TransformerModule]]
+    _distillation: ClassVar[dict[str, Any]] = _DISTILLATION  # the settings of a student
     _card: dict[str, str] | None = None  # what the model card says of the shortcut and the method
     _subtracted = False  # whether it is the main model of a subtraction
     _own_source: Snapshot | None = None  # ``model``, if the fitted weights are those in it
     _teacher: Any
 
-    def __init__(
-        self,
-        model: str | PathLike[str] = "google-bert/bert-base-uncased",
-        *,
-        max_epochs: int = 3,
-        lr: float | str = "auto",
-        batch_size: int = 32,
-        max_length: int = 128,
-        freeze_encoder: bool = False,
-        lora: Any = None,
-        memory: Any = None,
-        label_map: Mapping[Any, Any] | None = None,
-        weight_decay: float = 0.01,
-        warmup: float = 0.1,
-        max_grad_norm: float | None = 1.0,
-        gradient_accumulation_steps: int = 1,
-        loss: Callable[..., Any] | None = None,
-        device: Any = "auto",
-        precision: str = "auto",
-        predict_precision: str = "fp32",
-        checkpoint_dir: str | PathLike[str] | None = None,
-        checkpoint_every: int = 500,
-        callbacks: list[Any] | None = None,
-        random_state: Any = None,
-        verbose: int = 1,
-    ) -> None:
-        self.model = model
-        self.max_epochs = max_epochs
-        self.lr = lr
-        self.batch_size = batch_size
-        self.max_length = max_length
-        self.freeze_encoder = freeze_encoder
-        self.lora = lora
-        self.memory = memory
-        self.label_map = label_map
-        self.weight_decay = weight_decay
-        self.warmup = warmup
-        self.max_grad_norm = max_grad_norm
-        self.gradient_accumulation_steps = gradient_accumulation_steps
-        self.loss = loss
-        self.device = device
-        self.precision = precision
-        self.predict_precision = predict_precision
-        self.checkpoint_dir = checkpoint_dir
-        self.checkpoint_every = checkpoint_every
-        self.callbacks = callbacks
-        self.random_state = random_state
-        self.verbose = verbose
-
     @classmethod
-    def from_pretrained(cls, source: Any, tokenizer: Any = None, **params: Any) -> Self:
-        """Return a fitted model that predicts as ``source`` does, with no data.
-
-        It keeps a copy, so neither it nor a clone reads ``source`` again. The copy is checked
-        against the source on a few texts, and refused if it differs.
-
-        Parameters
-        ----------
-        source : str, path, model, pipeline or Trainer
-            A transformers model with a trained head. It is not changed. Any adapters are merged
-            into the copy.
-        tokenizer : tokenizer, str or path, optional
-            Needed for a bare model. Otherwise it replaces the source's own.
-        **params : dict
-            Any other settings. ``max_length`` is the source's limit by default, and ``max_epochs``
-            is 0, so that a clone is the source too. To start a repair, pass ``max_epochs=1``.
-            ``classes_`` holds the head's labels, or the keys of ``label_map``; labels such as
-            "LABEL_0" become 0, 1, 2, ...
-        """
-        settings: Any = {"max_epochs": 0, "max_length": _NO_LIMIT} | params
-        snapshot, original, tokenizer = read_source(source, tokenizer)
-        model, config = cls(snapshot, **settings), snapshot.config()
+    def _copy_of(cls, source: Any, preprocessor: Any, params: dict[str, Any]) -> Self:
+        """What ``from_pretrained`` returns."""
+        snapshot, original, preprocessor = read_source(source, preprocessor, cls._module_class.task)
+        model, config = cast(Any, cls)(snapshot, **params), snapshot.config()
         module = model._trained_module(snapshot.lending())
         outputs = model._kept_outputs(config, model._target) or []
-        if found := disagreement(module, original, tokenizer, outputs):
+        if found := disagreement(module, original, preprocessor, outputs):
             raise ValueError(
                 f"A copy of {snapshot} does not predict as it does: {found}. Saving keeps no hook, "
                 f"patched method or changed layer. {OTHER_MODELS}"
             )
-        model.max_length = params.get("max_length", module.max_length)
         model._own_source = None if module.source_outputs is None else snapshot
         return model._predicting_with(module)
+
+    @classmethod
+    def _can_load(cls, source: str | PathLike[str]) -> bool:
+        """Whether a checkpoint reads what this class does."""
+        return task_of(cast(Any, cls)(source)._source().config()) is cls._module_class.task
 
     def _as_pretrained(self) -> Self:
         """Become fitted with no rows, as ``from_pretrained`` does."""
@@ -177,7 +119,8 @@ class TransformerClassifier(NeuralClassifier):
             Where to write. An older checkpoint there is replaced, with its weights in every
             format. Other files are kept. If there is a README.md, the card is DEBIASING.md.
         drop_in : bool, default=False
-            False writes your labels, in the order of ``classes_``, and ``max_length``. True writes
+            False writes your labels, in the order of ``classes_``, and ``max_length`` or
+            ``image_size``. True writes
             the source's own files with only the weights replaced, so that its server needs no
             change. That needs the source's whole head to have been kept.
         """
@@ -212,17 +155,13 @@ class TransformerClassifier(NeuralClassifier):
         facts = {"Source": module.origin} | (notes or {"Method": trained})
         if hasattr(self, "distillation_"):
             facts["Distillation"] = describe_distillation(self.distillation_)
-        if module.reads_chats:
-            facts["Input"] = "a chat, through the tokenizer's chat template"
-        if prompt := saved_prompt(module.source_files):
-            facts["Input"] = f"the prompt {prompt!r} goes before the first text"
         return facts
 
     def _student(self, params: dict[str, Any]) -> Self:
         """An unfitted estimator that starts from this one's weights, with checked settings."""
         if fixed := sorted(params.keys() & {"model", "label_map", "loss"}):
             raise ValueError(f"{fixed[0]} cannot be set: distillation decides it.")
-        student = clone(self).set_params(**_DISTILLATION | params)
+        student = clone(self).set_params(**self._distillation | params)
         check_count(student.max_epochs, "max_epochs")
         student._check_settings(self._target, has_validation=False)
         student._teacher = self
@@ -266,6 +205,10 @@ class TransformerClassifier(NeuralClassifier):
             self._start_from(module, self.__dict__.pop("_source_name", module.origin))
 
     @abstractmethod
+    def _module(self, model: Any, preprocessor: Any) -> TransformerModule:
+        """Wrap a stock model whose head is ready."""
+
+    @abstractmethod
     def _target_of(self, config: Any) -> Discrete:
         """The target that a trained head predicts."""
 
@@ -283,6 +226,13 @@ class TransformerClassifier(NeuralClassifier):
 
     def _check_link(self, config: Any, target: Discrete) -> None:
         """Refuse a kept head whose outputs would be read otherwise than it was trained."""
+
+    def _follow_source(self, files: Files, preprocessor: Any) -> None:
+        """Apply what the other files of a kept head say about its input."""
+
+    def _is_loss_to_discard(self, config: Any) -> bool:
+        """Whether to warn if a trained head cannot be kept."""
+        return True
 
     def _reads_chats(self, config: Any, tokenizer: Any) -> bool:
         """Whether a kept head was trained on chats."""
@@ -308,14 +258,17 @@ class TransformerClassifier(NeuralClassifier):
         self._load_description(target)
 
     def _load_description(self, target: Discrete) -> tuple[Any, Any, list[int] | None]:
-        """Return the configuration, the tokenizer, and the head's outputs if it can be kept."""
+        """Return the configuration, the preprocessor, and the head's outputs if it can be kept."""
+        task = self._module_class.task
         if not isinstance(self.model, str | PathLike):
             raise ValueError(
                 f"model must be a Hub name or a folder, not a {type(self.model).__name__}. For a "
-                f"model in memory, use {type(self).__name__}.from_pretrained(model, tokenizer)."
+                f"model in memory, use {type(self).__name__}.from_pretrained(model, "
+                f"{task.preprocessor})."
             )
         source = self._source()
         config = source.config()
+        check_task(config, task, self.model)
         if self.label_map is not None and not declares_head(config):
             raise ValueError(f"label_map has nothing to map to: {self.model} has no trained head.")
         kept = self._kept_outputs(config, target) if declares_head(config) else None
@@ -329,7 +282,7 @@ class TransformerClassifier(NeuralClassifier):
             )
         if kept is not None:
             self._check_link(config, target)
-        return config, source.tokenizer(config), kept
+        return config, source.preprocessor(config), kept
 
     def _source(self) -> Checkpoint | Snapshot:
         is_held = isinstance(self.model, Snapshot)
@@ -345,18 +298,18 @@ class TransformerClassifier(NeuralClassifier):
     def _source_settings(self) -> Any:
         return self._source().written_config()
 
-    def _build_module(self, texts: np.ndarray) -> TransformerModule:
-        config, tokenizer, kept = self._load_description(self._target)
-        if declares_head(config) and kept is None:
+    def _build_module(self, cells: np.ndarray) -> TransformerModule:
+        config, preprocessor, kept = self._load_description(self._target)
+        if declares_head(config) and kept is None and self._is_loss_to_discard(config):
             mismatch = self._mismatch(config, self._target)
             warnings.warn(f"{mismatch} It is discarded.", stacklevel=5)
         loaded = self._source().classifier(config)
         self._check_weights(config, loaded, keeps_head=kept is not None)
         loaded.model.name_or_path = origin = public_name(self.model)
         if kept is None:
-            module = self._with_new_head(loaded.model, tokenizer, has_pairs=texts.shape[1] == 2)
+            module = self._with_new_head(loaded.model, preprocessor, cells.shape[1])
         else:
-            module = self._with_kept_head(loaded, config, tokenizer, kept)
+            module = self._with_kept_head(loaded, config, preprocessor, kept)
         module.origin, module.has_new_head = origin, kept is None
         module.untrained_weights |= loaded.missing
         if self.freeze_encoder:
@@ -378,33 +331,28 @@ class TransformerClassifier(NeuralClassifier):
                 raise ValueError(f"{message} Raise max_epochs above 0 to train the stock head.")
             warnings.warn(f"{message} Training does not start from its predictions.", stacklevel=6)
 
-    def _with_new_head(self, model: Any, tokenizer: Any, has_pairs: bool) -> TransformerModule:
-        tokenizer = for_plain_text(tokenizer)
-        if has_pairs:
-            separate_pairs(tokenizer)
-        if getattr(model.config, "pad_token_id", None) is None:  # so that the export runs batches
-            model.config.pad_token_id = tokenizer.pad_token_id
+    def _with_new_head(self, model: Any, preprocessor: Any, n_columns: int) -> TransformerModule:
         head = self._head(self._target, reads_chats=False)
         relabel(model, head.labels, None, head.problem_type)
-        module = self._module_class(model, tokenizer, self.max_length)
+        module = self._module(model, preprocessor)
         new = set(output_layer(model).parameters())
         module.untrained_weights = {name for name, each in model.named_parameters() if each in new}
         return module
 
     def _with_kept_head(
-        self, loaded: Loaded, config: Any, tokenizer: Any, kept: list[int]
+        self, loaded: Loaded, config: Any, preprocessor: Any, kept: list[int]
     ) -> TransformerModule:
-        """It reads text as the source does."""
+        """It reads its input as the source does."""
         source = self._source()
         files = source.files(config)
-        follow_cross_encoder(files, tokenizer, str(self.model))
-        reads_chats = source.allows_chats and self._reads_chats(config, tokenizer)
+        self._follow_source(files, preprocessor)
+        reads_chats = source.allows_chats and self._reads_chats(config, preprocessor)
         head = self._head(self._target, reads_chats)
         same_link = (config.problem_type == MULTI_LABEL) == (head.problem_type == MULTI_LABEL)
         is_stock = not flaw_of(config, loaded._replace(missing=set()))
         stands_in = same_link and is_stock and len(kept) == config.num_labels
         relabel(loaded.model, head.labels, kept, head.problem_type)
-        module = self._module_class(loaded.model, tokenizer, self.max_length)
+        module = self._module(loaded.model, preprocessor)
         module.source_files, module.reads_chats = files, reads_chats
         module.source_outputs = kept if stands_in else None
         return module
@@ -413,8 +361,6 @@ class TransformerClassifier(NeuralClassifier):
         return self._module_class.from_plain_state(state)
 
     def _automatic_lr(self, module: TransformerModule) -> float:
-        if self.freeze_encoder:
-            return _NEW_HEAD_LR if module.untrained_weights else _KEPT_HEAD_LR
         n_weights = module.model.base_model.num_parameters(exclude_embeddings=True)
         scaled = _BERT_BASE_LR * math.sqrt(_BERT_BASE_WEIGHTS / n_weights)
         lr = min(max(scaled, 1e-5), 1e-3)

@@ -20,9 +20,10 @@ _CONVERTED = ("onnx/*.onnx*", "openvino/*.bin", "openvino/*.xml", "coreml/*.mlpa
 _OTHER_WEIGHTS = ("*.safetensors", "*.onnx", "*.gguf", "*.tflite", "*model.ckpt*")
 ADAPTER_FILES = ("adapter_config.json", "adapter_model.*")
 _TRAINING_STATE = ("optimizer.*", "scheduler.pt", "scaler.pt", "rng_state*.pth", "step-*.pt")
-TOKENIZER_FILES = (
+PREPROCESSOR_FILES = (
     *("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"),
     *("chat_template.jinja", "chat_template.json", "additional_chat_templates/*"),
+    *("preprocessor_config.json", "processor_config.json"),
 )
 _LARGEST_SIDE_FILE = 64 * 2**20  # twice the largest tokenizers
 

@@ -7,11 +7,13 @@ import numpy as np
 import torch
 from torch import nn
 
+from ._tasks import task_of
+
 SINGLE_LABEL, MULTI_LABEL = "single_label_classification", "multi_label_classification"
 
 
 def declares_head(config: Any) -> bool:
-    return any(name.endswith("ForSequenceClassification") for name in config.architectures or [])
+    return task_of(config).is_declared_by(config)
 
 
 def head_labels(config: Any) -> list[str]:

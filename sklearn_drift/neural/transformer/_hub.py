@@ -13,8 +13,10 @@ import torch
 import transformers
 from transformers.utils import logging
 
+from ..._images import import_pillow
 from ._download import cannot_load
 from ._files import Files, read_files, read_side_files, temporary_folder
+from ._tasks import TEXTS, task_of
 
 # What older releases and pretraining leave in a checkpoint, and no stock classifier reads.
 _LEFTOVERS = re.compile(
@@ -67,10 +69,10 @@ def load_any_config(name: str | Path, problem: str | None = None) -> Any:
 
 def load_config(name: str | Path) -> Any:
     config = load_any_config(name)
-    if type(config) not in transformers.MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING:
+    if not task_of(config).stock_classes(config):
         raise ValueError(
             f"The model {str(name)!r} is a {config.model_type}, which transformers cannot classify "
-            "texts with."
+            "texts or images with."
         )
     return config
 
@@ -82,6 +84,20 @@ def load_tokenizer(name: str | Path, config: Any) -> Any:
     return tokenizer
 
 
+def load_preprocessor(name: str | Path, config: Any) -> Any:
+    """The tokenizer, or the image processor."""
+    if task_of(config) is TEXTS:
+        return load_tokenizer(name, config)
+    return load_image_processor(name)
+
+
+def load_image_processor(name: str | Path) -> Any:
+    """Always Pillow's, so that results do not depend on whether torchvision is installed."""
+    import_pillow()
+    problem = f"The model {str(name)!r} has no usable image processor. Save one beside it."
+    return load(transformers.AutoImageProcessor, name, problem, backend="pil")
+
+
 class Loaded(NamedTuple):
     model: Any
     missing: set[str]  # the model's weights that the checkpoint lacks
@@ -91,8 +107,7 @@ class Loaded(NamedTuple):
 def load_classifier(name: str | Path, config: Any, **options: Any) -> Loaded:
     """The model is in fp32."""
     options |= {"dtype": torch.float32, "output_loading_info": True, "use_kernels": False}
-    auto_class = transformers.AutoModelForSequenceClassification
-    model, report = load(auto_class, name, config=config, **options)
+    model, report = load(task_of(config).auto_class, name, config=config, **options)
     for parameter in model.parameters():
         # A copy lets go of the file, which may be replaced. The fused optimiser ignores strides.
         parameter.data = parameter.data.clone(memory_format=torch.contiguous_format)
@@ -143,14 +158,14 @@ def config_file(config: Any, architecture: str) -> Files:
         return read_files(folder)
 
 
-def tokenizer_files(tokenizer: Any) -> Files:
-    tokenizer = copy.deepcopy(tokenizer)
-    # transformers saves these only if the tokenizer was created with them.
+def preprocessor_files(preprocessor: Any) -> Files:
+    preprocessor = copy.deepcopy(preprocessor)
+    # transformers saves these only if a tokenizer was created with them.
     for name, default in {"truncation_side": "right", "split_special_tokens": False}.items():
-        if getattr(tokenizer, name) != default:
-            tokenizer.init_kwargs[name] = getattr(tokenizer, name)
+        if getattr(preprocessor, name, default) != default:
+            preprocessor.init_kwargs[name] = getattr(preprocessor, name)
     with temporary_folder() as folder, quiet_transformers():
-        tokenizer.save_pretrained(folder)
+        preprocessor.save_pretrained(folder)
         return read_files(folder)
 
 
@@ -174,8 +189,8 @@ class Checkpoint:
     def written_config(self) -> dict[str, Any]:
         return settings_of((self.base / "config.json").read_bytes())
 
-    def tokenizer(self, config: Any) -> Any:
-        return load_tokenizer(self.folder, config)
+    def preprocessor(self, config: Any) -> Any:
+        return load_preprocessor(self.folder, config)
 
     def files(self, config: Any) -> Files:
         """All but the weights."""

@@ -53,7 +53,7 @@ def _load(name: str, version: tuple[Any, ...]) -> tuple[Any, np.ndarray, list[st
     # A head that the checkpoint lacks is drawn from the global generator.
     with quiet_transformers(), torch.random.fork_rng(devices=[]):
         model = load(AutoModel, checkpoint.folder, problem, config=config, use_kernels=False)
-    tokenizer = for_plain_text(checkpoint.tokenizer(model.config))
+    tokenizer = for_plain_text(checkpoint.preprocessor(model.config))
     table = model.get_input_embeddings().weight.detach().float().numpy().copy()
     ids = sorted(tokenizer.get_vocab().values())
     texts = (text.strip().lower() for text in tokenizer.batch_decode([[each] for each in ids]))

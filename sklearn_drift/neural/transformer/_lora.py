@@ -10,13 +10,12 @@ from pathlib import Path
 from typing import Any
 
 import torch
-import transformers
 from torch import nn
 from transformers.pytorch_utils import Conv1D
 
 from ..._validation import check_count
 from ._download import local_folder
-from ._files import TOKENIZER_FILES, Files, matches, read_side_files
+from ._files import PREPROCESSOR_FILES, Files, matches, read_side_files
 from ._heads import declares_head, head_labels, output_layer
 from ._hub import (
     Checkpoint,
@@ -24,9 +23,10 @@ from ._hub import (
     config_file,
     load_classifier,
     load_config,
-    load_tokenizer,
+    load_preprocessor,
     quiet_transformers,
 )
+from ._tasks import task_of
 
 _SAVED_PREFIX = "base_model.model."
 # These starts leave the base weights alone, or change them in the same way on each loading.
@@ -74,6 +74,11 @@ def add_adapters(model: Any, lora: Any, untrained: set[str]) -> Any:
     if config.target_modules == "all-linear":
         linear = [name for name, each in modules.items() if isinstance(each, nn.Linear | Conv1D)]
         config.target_modules = {name for name in linear if modules[name] in encoder}
+        if not config.target_modules:
+            raise ValueError(
+                "lora adapts linear layers, and this encoder has none. Name its convolutions in a "
+                "peft.LoraConfig, or leave lora=None."
+            )
     to_save = tuple(config.modules_to_save or ())
     in_full = tuple(f"{name}." for name in modules if name.endswith(to_save))
     encoder_weights = set(model.base_model.parameters())
@@ -167,7 +172,7 @@ class AdapterFolder(Checkpoint):
     def config(self) -> Any:
         config = load_config(self.folder if self._has("config.json") else self.base)
         with torch.device("meta"), quiet_transformers():
-            blank = transformers.AutoModelForSequenceClassification.from_config(config)
+            blank = task_of(config).auto_class.from_config(config)
         layer = output_layer(blank)
         last = next(name for name, each in blank.named_modules() if each is layer)
         head = self._saved().get(f"{last}.weight")
@@ -184,14 +189,14 @@ class AdapterFolder(Checkpoint):
             config.architectures = [type(blank).__name__]
         return config
 
-    def tokenizer(self, config: Any) -> Any:
-        folder = self.folder if self._has("tokenizer_config.json") else self.base
-        return load_tokenizer(folder, config)
+    def preprocessor(self, config: Any) -> Any:
+        folder = self.folder if self._has_preprocessor() else self.base
+        return load_preprocessor(folder, config)
 
     def files(self, config: Any) -> Files:
         files = read_side_files(self.base)
-        if self._has("tokenizer_config.json"):
-            files = {name: files[name] for name in files if not matches(name, TOKENIZER_FILES)}
+        if self._has_preprocessor():
+            files = {name: files[name] for name in files if not matches(name, PREPROCESSOR_FILES)}
         files |= read_side_files(self.folder) | config_file(config, config.architectures[0])
         return dict(sorted(files.items()))
 
@@ -228,6 +233,9 @@ class AdapterFolder(Checkpoint):
 
     def _has(self, file: str) -> bool:
         return Path(self.folder, file).is_file()
+
+    def _has_preprocessor(self) -> bool:
+        return self._has("tokenizer_config.json") or self._has("preprocessor_config.json")
 
     def _saved(self) -> dict[str, torch.Tensor]:
         weights = import_peft().load_peft_weights(str(self.folder), device="cpu")

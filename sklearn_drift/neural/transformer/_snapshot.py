@@ -10,7 +10,7 @@ from ._hub import (
     Loaded,
     load_classifier,
     load_config,
-    load_tokenizer,
+    load_preprocessor,
     settings_of,
     weight_files,
     with_shared_encoder,
@@ -47,9 +47,9 @@ class Snapshot(str):
     def written_config(self) -> dict[str, Any]:
         return settings_of(self.side_files["config.json"])
 
-    def tokenizer(self, config: Any) -> Any:
+    def preprocessor(self, config: Any) -> Any:
         with temporary_folder(self.side_files) as folder:
-            return load_tokenizer(folder, config)
+            return load_preprocessor(folder, config)
 
     def files(self, config: Any) -> Files:
         return self.side_files

@@ -19,19 +19,14 @@ def run_stock(
         logits, hidden = zip(*(run_stock(model, row) for row in rows), strict=True)
         return torch.cat(logits), torch.cat(hidden)
 
-    encoder = copy.copy(model.base_model)
+    private, seen = watched(model)
     if encode is not None:
-        encoder.forward = encode
-    # Only the head's few modules are copied. Their weights are the model's own.
-    shared = {id(each): each for each in (*model.parameters(), *model.buffers(), model.config)}
-    private = copy.deepcopy(model, shared | {id(model.base_model): encoder})
+        private.base_model.forward = encode
     padding = model.config.get_text_config().pad_token_id
     if padding is None:  # a decoder's head would refuse a batch
         private.config = copy.deepcopy(model.config)
         private.config.pad_token_id = private.config.get_text_config().pad_token_id = -1
 
-    seen: list[torch.Tensor] = []
-    output_layer(private).register_forward_pre_hook(lambda _, args: seen.append(*args))
     output, states = private(**inputs, return_dict=True), seen[0]
     if states.ndim == 2:
         return output.logits, states
@@ -39,6 +34,16 @@ def run_stock(
     counted = inputs["attention_mask"] if padding is None else inputs["input_ids"] != padding
     last = states[torch.arange(len(states), device=states.device), counted.cumsum(1).argmax(1)]
     return output_layer(model)(last) if padding is None else output.logits, last
+
+
+def watched(model: Any) -> tuple[Any, list[torch.Tensor]]:
+    """A private copy of the model, and the list to which its last layer adds each input."""
+    # Only the head's few modules are copied. Their weights are the model's own.
+    shared = {id(each): each for each in (*model.parameters(), *model.buffers(), model.config)}
+    private = copy.deepcopy(model, shared | {id(model.base_model): copy.copy(model.base_model)})
+    seen: list[torch.Tensor] = []
+    output_layer(private).register_forward_pre_hook(lambda _, args: seen.append(*args))
+    return private, seen
 
 
 def cannot_batch(model: Any, ids: torch.Tensor) -> bool:

@@ -9,12 +9,12 @@ import numpy as np
 from ..._targets import Discrete
 from ..._text import SharesEmbeddingsMixin, as_pairs, check_embeddings, load_vectors, tokenize
 from ..._validation import check_count, check_number
-from ..training import NeuralClassifier
+from ..training import TextClassifier
 from ..transformer import hub_vectors
 from ._modules import DecomposableAttentionModule, ESIMModule, WordModule
 
 
-class _WordClassifier(SharesEmbeddingsMixin, NeuralClassifier):
+class _WordClassifier(SharesEmbeddingsMixin, TextClassifier):
     _module_class: ClassVar[type[WordModule]]
     _default_dropout: ClassVar[float]
 
