@@ -1,50 +1,28 @@
 """``python -m benchmarks NAME --preset smoke|cpu|paper --data FOLDER --output FOLDER``"""
 
 import argparse
+import re
 from importlib import import_module
 from pathlib import Path
 
 from .common.runs import Study, complete, report
 
-NAMES = (
-    "suspects",
-    "planted",
-    "suspects_scale",
-    "suspects_checks",
-    "real",
-    "search",
-    "jigsaw",
-    "length",
-    "arct",
-    "bias",
-    "cheat",
-    "snli",
-    "hans",
-    "stress",
-    "subtraction",
-    "distill",
-    "judge",
-    "invariance",
-    "invariance_jigsaw",
-    "probe_alarms",
-    "collapse",
-    "groups",
-    "lora",
-    "table",
-    "prediction",
-    "speed",
-    "precision",
-    "overhead",
-    "coverage",
-    "comparison_time",
-    "scale",
-    "growth",
-)
+_INDEX_ROW = re.compile(r"^\| \[(\w+)\]\(results/\1/README\.md\) \| (.+) \|$", re.MULTILINE)
+# What each experiment measures, by name. The README's index is the one list of them.
+INDEX = dict(_INDEX_ROW.findall(Path(__file__).with_name("README.md").read_text(encoding="utf-8")))
+NAMES = tuple(INDEX)
 
 
 def main(arguments: list[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks")
-    parser.add_argument("name", choices=NAMES)
+    width = max(map(len, NAMES))
+    index = [f"  {name:{width}}  {what.replace('`', '')}" for name, what in INDEX.items()]
+    parser = argparse.ArgumentParser(
+        prog="python -m benchmarks",
+        description="benchmarks/README.md describes the presets and the data.",
+        epilog="\n".join(["experiments:", *index]),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("name", choices=NAMES, metavar="NAME", help="an experiment, listed below")
     parser.add_argument("--preset", choices=("smoke", "cpu", "paper", "gpu"), default="cpu")
     parser.add_argument("--data", type=Path, help="the data sets; smoke can do without")
     parser.add_argument("--output", type=Path, default=Path(__file__).parent / "results")
