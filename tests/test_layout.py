@@ -1,4 +1,4 @@
-"""The rules of docs/architecture.rst, read off the imports. Late ones count too."""
+"""The rules of ARCHITECTURE.md, read off the imports. Late ones count too."""
 
 import ast
 import re
@@ -100,6 +100,6 @@ def test_few_places_switch_on_the_kind_of_target():
 
 
 def test_the_architecture_page_names_every_package():
-    page = (Path(__file__).parents[1] / "docs" / "architecture.rst").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[1] / "ARCHITECTURE.md").read_text(encoding="utf-8")
     packages = {path.parent.relative_to(ROOT).as_posix() for path in PATHS.values()}
-    assert not [each for each in packages - {".", "inspection"} if f"``{each}/``" not in page]
+    assert not [each for each in packages - {".", "inspection"} if f"`{each}/`" not in page]
