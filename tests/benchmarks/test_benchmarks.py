@@ -149,6 +149,7 @@ def test_the_demo_runs_on_the_users_own_files(tmp_path, capsys):
 
 def test_the_readmes_figures_are_those_of_the_saved_runs():
     readme = (RESULTS.parents[1] / "README.md").read_text(encoding="utf-8")
+    prose = " ".join(readme.split())
     arrow = "\N{RIGHTWARDS ARROW}"
     rows = real.headlines(saved_runs(real, Study("cpu", None, RESULTS / "real" / "cpu")))
     assert readme.count(arrow) == 2 * len(rows) + 2
@@ -165,13 +166,11 @@ def test_the_readmes_figures_are_those_of_the_saved_runs():
         runs.loc["cross-encoder", *cell, 0] for cell in (("as-is", "none"), ("subtract", "overlap"))
     )
     for figure in ("HANS, argmax", "MultiNLI dev"):
-        assert f"{before[figure]:.1f} {arrow} {after[figure]:.1f}" in readme
-    assert f"reaches {after['moved threshold']:.1f}" in readme
-    gain, change = runs.loc["cross-encoder", "distill", "overlap"][
-        ["HANS gain", "dev change"]
-    ].mean()
-    assert f"gains {gain:.1f} points on HANS and loses under 0.1 on MultiNLI" in readme
-    assert -change < 0.1
+        assert f"{before[figure]:.1f} {arrow} {after[figure]:.1f}" in prose
+    assert f"reaches {after['moved threshold']:.1f}" in prose
+    ranks = pd.read_csv(RESULTS / "suspects/cpu/table.csv")["rank"].str.split(", ")
+    assert (len(ranks), ranks.explode().astype(int).max()) == (6, 4)
+    assert "first four suspects on each of six data sets" in prose
 
 
 def test_the_readmes_regret_is_that_of_the_saved_runs():
