@@ -19,7 +19,7 @@ for package in dist/*.whl dist/*.tar.gz "git+file://$root"; do
 from importlib.resources import files
 from pathlib import Path
 
-from sklearn_drift import BertNLI, HypothesisOnly, ResidualFitClassifier
+from sklearn_drift import BertNLI, HypothesisOnly, ImageClassifier, ResidualFitClassifier
 from sklearn_drift.datasets import load_nli, make_biased_nli
 from sklearn_drift.inspection import BiasDisplay
 
@@ -32,6 +32,7 @@ assert clf.predict_proba(X).shape == (200, 3)
 Path("pairs.xlsx").touch()
 needs = {"plot": lambda: BiasDisplay.from_estimator(clf, X, y), "excel": lambda: load_nli("pairs.xlsx")}
 needs["lora"] = lambda: main.set_params(lora=2).fit(X, y)
+needs["images"] = lambda: ImageClassifier().fit([b"one", b"two"], [0, 1])
 for extra, use in needs.items():
     try:
         use()

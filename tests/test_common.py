@@ -53,6 +53,7 @@ ON_TEXT = [
     sd.ReweightRegressor(),
     sd.BertNLI(),
     sd.BertChoice(),
+    sd.ImageClassifier(),
     sd.DecomposableAttention(),
     sd.ESIM(VECTORS),
     sd.HypothesisOnly(),

@@ -32,7 +32,9 @@ def read_pictures(X: Any) -> list[Picture]:
 
 
 def is_pixels(X: Any) -> bool:
-    """Whether ``X`` is one array, of which each row has a height and a width."""
+    """Whether ``X`` is one array, or nested lists, of which each row has a height and a width."""
+    if isinstance(X, list) and X and isinstance(X[0], list):
+        return isinstance(source := source_of(X[0]), np.ndarray) and source.dtype.kind in "buif"
     return getattr(X, "ndim", 0) > 2
 
 

@@ -2,6 +2,7 @@
 
 import io
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -14,6 +15,7 @@ MAX_RATIO = 100  # of the sides. A processor scales the short one up, and the lo
 _WHITES = (255, 4095, 65535)
 _OVERSHOOT = 0.25  # how far interpolation may take floats past 0 and 1
 _ORIENTATION = 0x0112  # the EXIF tag
+_LOADING = threading.Lock()
 
 
 def import_pillow() -> Any:
@@ -31,10 +33,12 @@ def is_pil(cell: Any) -> bool:
 
 @contextmanager
 def opened(source: Any) -> Iterator[Any]:
-    """A PIL image within the limits. Of a file, only the header has been read."""
+    """A PIL image within the limits. Of a path or bytes, only the header has been read."""
     pillow = import_pillow()
     if is_pil(source):
         _check_size(*source.size)
+        with _LOADING:  # one that came from Image.open reads its file now, which two threads cannot
+            source.load()
         yield source
     elif isinstance(source, np.ndarray):
         yield _from_array(source)

@@ -4,7 +4,7 @@ import hashlib
 import io
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any
 
@@ -102,7 +102,16 @@ def source_of(cell: Any) -> Any:
         return bytes(cell)
     if is_pil(cell):
         return cell
+    if isinstance(cell, list | np.ndarray) and len(cell) and isinstance(cell[0], list | np.ndarray):
+        with suppress(ValueError):  # nested lists, as from JSON or Arrow, may be ragged
+            return np.asarray(_unnested(cell))
     return np.asarray(cell) if getattr(cell, "ndim", 0) >= 2 else None
+
+
+def _unnested(cell: Any) -> Any:
+    """pandas holds Arrow's nested lists as arrays of arrays, which numpy does not join."""
+    is_boxed = isinstance(cell, np.ndarray) and cell.dtype == object
+    return list(map(_unnested, cell)) if is_boxed else cell
 
 
 def file_version(path: str) -> tuple[Any, ...]:

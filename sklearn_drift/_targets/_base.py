@@ -33,7 +33,7 @@ class Target(ABC):
         "amount": "{points:z,.0f} points",
         "pull": (
             "The probability of \u201c{toward}\u201d is {amount} higher on rows with it than on "
-            "similar rows without."
+            "{others} without."
         ),
         "axis": "Pull: the extra probability on rows with the cue",
         "against": "On rows with it that are not \u201c{toward}\u201d",

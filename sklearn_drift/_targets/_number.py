@@ -19,7 +19,7 @@ class Number(Target):
     is_continuous = True
     wording = Target.wording | {
         "amount": "{pull:.3g}",
-        "pull": "Rows with it are predicted {amount} {toward} than similar rows without.",
+        "pull": "Rows with it are predicted {amount} {toward} than {others} without.",
         "axis": "Pull, in the units of y",
         "against": "On rows with it",
         "errs": "is far {toward} than the answer",

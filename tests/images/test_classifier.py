@@ -182,8 +182,8 @@ def test_the_last_layer_of_bare_embeddings_is_the_one_that_the_model_gets(model)
 
 def test_a_frozen_encoder_runs_once_for_each_image_and_a_batch_at_a_time(model, batches, tmp_path):
     paths = written(X[:300], tmp_path)
-    model.fit(paths[:200], y[:200])
-    found = find_shortcuts(model, paths[200:], y[200:300], encoder=model.model, verbose=0)
+    model.set_params(image_size=40).fit(paths[:200], y[:200])
+    found = find_shortcuts(model, paths[200:], y[200:300], encoder=model, verbose=0)
     search = sd.DebiasSearchCV(found.bias(0), model, verbose=0).fit(paths, y[:300])
     compare_models(
         {"plain": model, "fixed": search.best_estimator_},

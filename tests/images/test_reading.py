@@ -95,6 +95,7 @@ def test_every_container_gives_the_same_images(tmp_path):
         X,
         torch.tensor(X),
         list(X),
+        X.tolist(),
         tuple(map(Image.fromarray, X)),
         paths,
         np.array(list(map(str, paths))),
@@ -103,6 +104,7 @@ def test_every_container_gives_the_same_images(tmp_path):
         pd.DataFrame({"mask": files[::-1], "Image": files}),
         pd.DataFrame(columns).to_dict("records"),
         *(make(columns) for make in (pd.DataFrame, pl.DataFrame, pa.table)),
+        pa.table({"pixels": X.tolist()}).to_pandas(),
         as_images,
         as_images.to_pandas(),
     ]

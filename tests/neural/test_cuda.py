@@ -11,8 +11,10 @@ from numpy.testing import assert_allclose
 from sklearn.base import clone
 from skorch.callbacks import Callback
 
-from sklearn_drift import DriftTrainer, GroupDROClassifier
+from sklearn_drift import DriftTrainer, GroupDROClassifier, ImageClassifier
+from sklearn_drift.neural.images._features import RECENT
 from sklearn_drift.neural.training._weights import norm
+from tests.images.toys import save_tiny, stripes
 from tests.neural.interrupting import Crash, Steps, crash_at
 from tests.toys import stock_proba, uneven, write_toy_model
 
@@ -116,3 +118,15 @@ def test_the_trainer_takes_offsets_in_half_precision(toy_bert, tmp_path):
     half = "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
     arguments = transformers.TrainingArguments(tmp_path, report_to="none", **{half: True})
     assert DriftTrainer(model, arguments, train_dataset=rows).train().training_loss > 5
+
+
+@pytest.mark.parametrize("kind", ["resnet", "vit"])
+@pytest.mark.parametrize("frozen", [True, False])
+def test_the_gpu_trains_images_as_the_cpu_does(kind, frozen, tmp_path):
+    (X, y, _), found = stripes(64), []
+    model = ImageClassifier(save_tiny(tmp_path, kind), freeze_encoder=frozen, random_state=0)
+    for device in ("cpu", "cuda"):
+        RECENT.clear()
+        found.append(model.set_params(device=device, max_epochs=2).fit(X, y).predict_proba(X))
+    assert_allclose(*found, atol=0.03)
+    model.save_pretrained(tmp_path / "export")

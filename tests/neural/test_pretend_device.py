@@ -16,8 +16,10 @@ from numpy.testing import assert_allclose
 from sklearn import clone
 from torch.utils import backend_registration
 
-from sklearn_drift import GroupDROClassifier
+from sklearn_drift import GroupDROClassifier, ImageClassifier
 from sklearn_drift.datasets import make_biased_nli
+from sklearn_drift.neural.images._features import RECENT
+from tests.images.toys import save_tiny, stripes
 from tests.neural.interrupting import Crash, Steps, crash_at
 from tests.toys import toy_neural, uneven, write_toy_bert, write_toy_model
 
@@ -81,6 +83,16 @@ def fit_all(folder):
     check(pickle.loads(pickle.dumps(moved)).main_, on_cpu.main_)
     with pytest.warns(UserWarning, match="needs a CPU"):
         check(moved.main_.set_params(predict_precision="int8"), on_cpu.main_)
+
+    images, labels, _ = stripes(8)
+    for frozen in (True, False):
+        model = ImageClassifier(save_tiny(f"{folder}/vit", "vit"), freeze_encoder=frozen, verbose=0)
+        found = []
+        for device in ("pretend", "cpu"):
+            RECENT.clear()  # or the second device would be given the first one's features
+            model.set_params(device=device, max_epochs=2, random_state=0).fit(images, labels)
+            found.append(model.predict_proba(images))
+        assert_allclose(*found, atol=1e-3)
 
     half = toy(model=write_toy_bert(f"{folder}/dropout"), device="pretend", precision="fp16")
     unbroken = clone(half).fit(X, y)

@@ -26,6 +26,9 @@ def inputs():
     longer = np.array([len(row["options"][1]) - len(row["options"][0]) for row in choices])
     pairs, labels = make_biased_nli(600, random_state=0)
 
+    vectors = pd.Series(list(rng.normal(size=(600, 8)) + 4 * (table[["site"]] == "a").to_numpy()))
+    images = [np.full((4, 4), 200 if site == "a" else 50, np.uint8) for site in table["site"]]
+
     def leaning(logits):
         second = 1 / (1 + np.exp(1.5 - y - noise - np.asarray(logits)))
         return np.c_[1 - second, second]
@@ -34,6 +37,8 @@ def inputs():
         "table": (table, y, leaning(lean - 2)),
         "texts": (texts, y, leaning([3 * ("long" in text) for text in texts])),
         "choices": (choices, y, leaning(longer / 10 + 1)),
+        "embeddings": (vectors, y, leaning(3 * (table["site"] == "a") - 1)),
+        "images": (images, y, leaning(3 * (table["site"] == "a") - 1)),
         "pairs": (pairs, labels, sd.HypothesisOnly().fit(pairs, labels).predict_proba(pairs)),
     }
 
@@ -65,6 +70,6 @@ def store():
         found = find_shortcuts(proba, X, y, encoder=None, verbose=0)
         bias = found.bias(*found.summary.index).fit(X, y)
         predictions = {"model": proba, "bias": bias.predict_proba(X)}
-        results = found, audit_bias(X, y), bias, compare_predictions(predictions, y)
+        results = found, audit_bias(X, y, encoder=None), bias, compare_predictions(predictions, y)
         Path(f"findings/{form}.pkl").write_bytes(pickle.dumps(results))
         Path(f"findings/{form}.json").write_text(json.dumps(shown(results, X)))

@@ -9,6 +9,7 @@ import pickle
 import warnings
 from contextlib import chdir, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -20,6 +21,7 @@ from sklearn_drift.datasets import make_biased_nli
 from sklearn_drift.exceptions import BiasModelWarning
 from sklearn_drift.metrics import make_debiased_scorer
 from sklearn_drift.persistence import FORMAT_VERSION
+from tests.images.toys import save_tiny, stripes
 from tests.neural.interrupting import Crash, Steps, crash_at
 from tests.stored import combinations, findings
 from tests.toys import VECTORS, shortcut_data, toy_neural, write_toy_bert
@@ -35,6 +37,7 @@ def make_data():
         "regression": [numbers.round(2).tolist(), numbers.sum(axis=1).round(2).tolist()],
         "labels": [numbers.round(2).tolist(), (numbers[:, :3] > 0.5).astype(int).tolist()],
         "labelled pairs": [pairs.to_numpy().tolist(), [[0, 1], [1, 1], [0, 0]] * 16],
+        "images": [stripes(8)[0][:, ::4, ::4].tolist(), [0, 1] * 4],
         "choices": [[{"options": pair} for pair in pairs.to_numpy().tolist()], [0, 0, 1] * 16],
     }
 
@@ -77,6 +80,9 @@ def fit_all(data, bert_folder):
     on_choices["bert-choice"] = sd.ResidualFitClassifier(sd.OptionStyle(), bert_choice)
     by_kind = {"pairs": on_pairs, "numbers": on_numbers, "regression": regression}
     by_kind |= {"labels": on_labels, "choices": on_choices}
+    with TemporaryDirectory() as folder, chdir(folder):
+        images = sd.ImageClassifier(save_tiny("resnet"), max_epochs=2, random_state=0, verbose=0)
+        images.fit(*data["images"])
     by_kind["labelled pairs"] = {"bert-labels": clone(bert)}
     with warnings.catch_warnings(action="ignore", category=BiasModelWarning):
         fitted = {
@@ -90,6 +96,9 @@ def fit_all(data, bert_folder):
     }
     for name, model in by_groups.items():
         fitted[name] = "pairs", model.fit(*data["pairs"], attribute=[0, 1] * 24)
+    fitted["images"] = "images", images
+    embeddings = sd.LastLayerClassifier().fit(*data["numbers"], attribute=[0, 1] * 45)
+    fitted["last-layer-embeddings"] = "numbers", embeddings
     module = fitted["lora"][1].net_.module_
     fitted["pretrained"] = "pairs", sd.BertNLI.from_pretrained(module.model, module.tokenizer)
     return fitted

@@ -49,8 +49,8 @@ class Column:
     def check(self) -> None:
         """Refuse a cell that ``read`` was too quick to look into, before any model runs."""
 
-    def clusters(self, rows: np.ndarray, gold: Any) -> Any:
-        """Any ``Clusters`` of the cells, fitted on ``rows``."""
+    def clusters(self, gold: Any) -> Any:
+        """Any ``Clusters`` of the cells. ``gold`` is None, or the labels as scores."""
         return None
 
     def thumbnail(self, row: int) -> bytes:

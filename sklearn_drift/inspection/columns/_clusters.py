@@ -29,11 +29,12 @@ class Clusters:
     members: np.ndarray
 
     @classmethod
-    def of(
-        cls, field: Field, vectors: np.ndarray, rows: np.ndarray, gold: Any, source: Partition
-    ) -> Self:
-        """Fit them on ``rows``. ``source`` says what made the vectors, and is kept with them."""
-        at = np.random.default_rng(0).permutation(np.flatnonzero(rows))[:_MOST_ROWS_FITTED]
+    def of(cls, field: Field, vectors: np.ndarray, gold: Any, source: Partition) -> Self:
+        """``source`` says what made the vectors, and is kept with them.
+
+        They are fitted with no regard to a model's predictions, so any row may later test them.
+        """
+        at = np.random.default_rng(0).permutation(len(vectors))[:_MOST_ROWS_FITTED]
         mean = vectors[at].mean(axis=0)
         partitions: list[Partition] = []
         members = [np.empty((len(vectors), 0), bool)]

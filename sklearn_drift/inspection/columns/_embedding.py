@@ -32,8 +32,8 @@ class Embedding(Column):
     def clusters_in(cls, cells: pd.Series, partition: Partition) -> pd.Series:
         return pd.Series(cluster_numbers(_stacked(cells), partition) if len(cells) else [])
 
-    def clusters(self, rows: np.ndarray, gold: Any) -> Clusters | None:
-        return Clusters.of(self.field, self._vectors, rows, gold, {})
+    def clusters(self, gold: Any) -> Clusters | None:
+        return Clusters.of(self.field, self._vectors, gold, {})
 
     def check(self) -> None:
         _ = self._vectors
@@ -56,7 +56,7 @@ class Embedding(Column):
     @cached_property
     def _unlabelled(self) -> Clusters | None:
         """The audit's. They are fitted with no labels, so its folds can share them."""
-        return self.clusters(np.ones(len(self.cells), bool), None)
+        return self.clusters(None)
 
 
 def _stacked(cells: pd.Series) -> np.ndarray:

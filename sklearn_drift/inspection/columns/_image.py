@@ -40,19 +40,19 @@ class Image(Embedding):
             then
         ):
             raise ValueError(
-                f"The encoder {partition['encoder']!r} has changed since the clusters were found. "
-                "Restore it, or search again."
+                f"The encoder {partition['encoder']['model']!r} has changed since the clusters "
+                "were found. Restore it, or search again."
             )
         return pd.Series(cluster_numbers(vectors, partition) if len(cells) else [])
 
     def check(self) -> None:
         _ = self._measured
 
-    def clusters(self, rows: np.ndarray, gold: Any) -> Clusters | None:
+    def clusters(self, gold: Any) -> Clusters | None:
         if self.encoder is None:
             return None
         vectors, source = _embedded(self.encoder, _pictures(self.cells), self.verbose)
-        return Clusters.of(self.field, vectors, rows, gold, source)
+        return Clusters.of(self.field, vectors, gold, source)
 
     def parts(self, least_rows: int) -> list[Any]:
         varied = self._measured.loc[:, self._measured.nunique() > 1]
@@ -96,8 +96,8 @@ def _properties(pictures: list[Picture]) -> pd.DataFrame:
     return pd.DataFrame([each.properties() for each in pictures], columns=list(PROPERTIES))
 
 
-def _embedded(encoder: str, pictures: list[Picture], verbose: bool) -> tuple[np.ndarray, Partition]:
+def _embedded(encoder: Any, pictures: list[Picture], verbose: bool) -> tuple[np.ndarray, Partition]:
     from ...neural.images import embed_pictures  # torch is loaded only for this
 
-    vectors, name, signature = embed_pictures(encoder, pictures, verbose)
-    return vectors, {"encoder": name, "signature": signature}
+    vectors, settings, signature = embed_pictures(encoder, pictures, verbose)
+    return vectors, {"encoder": settings, "signature": signature}

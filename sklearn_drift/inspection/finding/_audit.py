@@ -30,7 +30,7 @@ def audit_bias(
     X_bias: Any = None,
     groups: Any = None,
     kinds: Any = None,
-    encoder: str | None = "auto",
+    encoder: Any = "auto",
     cv: Any = 5,
     n_bins: int | None = None,
     random_state: Any = None,
@@ -60,7 +60,7 @@ def audit_bias(
         nothing by memorising it. A cue must then stand out over groups, and not only over rows.
     kinds : str or dict, optional
         The kind of each column, as in :func:`find_shortcuts`.
-    encoder : str or None, default="auto"
+    encoder : str, ImageClassifier or None, default="auto"
         What embeds any images, as in :func:`find_shortcuts`. It is not used with ``biases``.
     cv : int, splitter, splits or None, default=5
         Each row is scored by a model that did not see it. None scores in sample.

@@ -9,6 +9,7 @@ from ..columns import Clusters
 from ._proposals import Suspect
 
 _MOST_CLUSTERS, _LEAST_Z = 6, 3.0
+_LEAST_PARENT_Z, _LEAST_SHARE_OF_Z = 2.0, 0.6
 _NESTED = 0.8  # the share of the smaller cluster that lies in the larger
 _FOLLOWS_LABELS = 0.6  # the labels' pull, as a share of the model's
 _FEWEST_EXCEPTIONS, _LEAST_SHARE_OF_EXCEPTIONS = 3, 0.03
@@ -49,6 +50,19 @@ def class_clusters(clusters: Clusters, scores: np.ndarray, gold: Any, rows: np.n
     return found
 
 
+def may_be_classes(suspects: list[Suspect], scores: np.ndarray, gold: Any) -> np.ndarray:
+    """Which to list late: clusters that pull no more than the labels, if another suspect does."""
+
+    def exceeds(each: Suspect) -> bool:
+        both = np.column_stack([scores[:, each.toward], gold[:, each.toward]])
+        pull, own = both[each.carries].mean(axis=0) - both[~each.carries].mean(axis=0)
+        return bool(own < _FOLLOWS_LABELS * pull)
+
+    pulling = [] if gold is None else [each for each in suspects if each.toward is not None]
+    late = [each for each in pulling if each.is_cluster and not exceeds(each)]
+    return np.array([each in late and any(map(exceeds, pulling)) for each in suspects], bool)
+
+
 def leading_clusters(
     clusters: Clusters,
     allowed: np.ndarray,
@@ -75,6 +89,12 @@ def leading_clusters(
         best = z.max(axis=1).argmax()
         if z[best].max() < _LEAST_Z:
             return
+        toward = z[best].argmax()
+        holds_best = (shared[best] >= _NESTED * sizes[best]) & (sizes > sizes[best])
+        parents = holds_best & (z[:, toward] >= _LEAST_SHARE_OF_Z * z[best, toward])
+        parents &= _z_beyond(best, design, left[:, toward]) > _LEAST_PARENT_Z
+        if parents.any():  # the rest of a larger cluster pulls too, so the cue is that cluster's
+            best = np.where(parents, z[:, toward], 0).argmax()
         misplaced = len(members) - sizes - sizes[best] + 2 * shared[best]
         has_mirror = misplaced.min() <= (1 - _NESTED) * min(sizes[best], len(members) - sizes[best])
         sides = []
@@ -86,6 +106,13 @@ def leading_clusters(
         yield sides
         axis = design[:, best] / norms[best]
         design, left = (each - np.outer(axis, axis @ each) for each in (design, left))
+
+
+def _z_beyond(chosen: int, design: np.ndarray, signal: np.ndarray) -> np.ndarray:
+    """Each cluster's z, with one of them held equal."""
+    axis = design[:, chosen] / np.linalg.norm(design[:, chosen])
+    design, signal = design - np.outer(axis, axis @ design), signal - axis * (axis @ signal)
+    return signal @ design / np.linalg.norm(design, axis=0).clip(1) / (signal.std() + 1e-9)
 
 
 def shows_on(suspect: Suspect, scores: np.ndarray, gold: Any, rows: np.ndarray) -> float:

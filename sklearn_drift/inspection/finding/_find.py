@@ -30,7 +30,7 @@ def find_shortcuts(
     groups: Any = None,
     kinds: Any = None,
     threshold: Any = None,
-    encoder: str | None = "auto",
+    encoder: Any = "auto",
     random_state: Any = 0,
     verbose: int = 1,
 ) -> Shortcuts:
@@ -60,11 +60,12 @@ def find_shortcuts(
     threshold : float, optional
         Your operating point: a row is predicted to have the second of two classes from this
         probability on. With several labels a row, one for all, or a list or dict of each label's.
-    encoder : str or None, default="auto"
-        A Hub name or a folder. If ``X`` has images, it is the model whose embeddings are clustered,
-        and "auto" is that of :class:`~sklearn_drift.ImageClassifier`. Otherwise it is the sentence
-        encoder that groups words by meaning, and "auto" is all-MiniLM-L6-v2; if that cannot be
-        loaded, the search goes on without it, and warns. With None, nothing is downloaded.
+    encoder : str, ImageClassifier or None, default="auto"
+        A Hub name or a folder. If ``X`` has images, its embeddings are clustered; "auto" is the
+        default of :class:`~sklearn_drift.ImageClassifier`, and an instance of that lends its frozen
+        encoder. Otherwise it is the sentence encoder that groups words by meaning, and "auto" is
+        all-MiniLM-L6-v2; if that cannot be loaded, the search goes on without it, and warns. With
+        None, nothing is downloaded.
     random_state : int, RandomState or None, default=0
         Seeds the halves and the altered rows. None is a fixed seed.
     verbose : int, default=1

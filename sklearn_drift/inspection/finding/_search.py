@@ -10,7 +10,7 @@ from scipy.sparse import csc_array
 
 from ..._targets import Predictions
 from ..columns import PENALTY, Clusters, Table, Vocabulary
-from ._cluster_proposals import class_clusters, leading_clusters, shows_on
+from ._cluster_proposals import class_clusters, leading_clusters, may_be_classes, shows_on
 from ._harm import Cases, centred, holm, measure, p_value
 from ._proposals import (
     Suspect,
@@ -62,7 +62,7 @@ class Search:
         self.doubt = self._bands_of_doubt()
         self.gold = None if y is None else self.target.scores(Predictions(self.target, y))
         # Nested clusters would share their pull in the surrogate, so they stay out of it.
-        made = (column.clusters(chosen_on, self.gold) for column in table.columns)
+        made = (column.clusters(self.gold) for column in table.columns)
         self.are_classes = {
             each: class_clusters(each, self.scores, self.gold, chosen_on)
             for each in made
@@ -147,7 +147,8 @@ class Search:
         listed = harmful.nlargest(_MOST_HARMFUL, "extra_errors").index
         table = table.loc[listed.union(table.loc[leans].nlargest(_MOST_BY_PULL, "pull").index)]
         rank = table["extra_errors"].where(table["harmful"], table["pull"])
-        return table.iloc[np.lexsort([-rank, ~table["harmful"]])]
+        is_late = may_be_classes([suspects[n] for n in table.index], self.scores, self.gold)
+        return table.iloc[np.lexsort([-rank, is_late, ~table["harmful"]])]
 
     def rows_of(self, suspect: Suspect) -> np.ndarray:
         if self.owner is None:

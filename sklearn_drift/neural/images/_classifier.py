@@ -21,6 +21,10 @@ DEFAULT_MODEL = "facebook/dinov2-small"
 _PROBE_LR, _PROBE_WIDTH = 2e-3, 512
 _IMAGENET_CLASSES = 1000
 _SMALLEST_SIZE = 16
+_UNSUPPORTED = {
+    "timm_wrapper": "is a timm model, whose head transformers does not keep apart from its encoder",
+    "swiftformer": "averages two heads, and so has no one last layer",
+}
 
 
 class ImageClassifier(LabelledTransformer):
@@ -175,15 +179,12 @@ class ImageClassifier(LabelledTransformer):
         return config.num_labels < _IMAGENET_CLASSES  # which is there only from pretraining
 
     def _load_description(self, target: Discrete) -> tuple[Any, Any, list[int] | None]:
-        if (
-            isinstance(self.model, str | PathLike)
-            and self._source().config().model_type == "timm_wrapper"
-        ):
-            raise ValueError(
-                f"{self.model} is a timm model, whose head transformers does not keep apart from "
-                'its encoder. Use one of transformers\' own, such as "microsoft/resnet-50".'
-            )
+        is_named = isinstance(self.model, str | PathLike)
+        if is_named and (flaw := _UNSUPPORTED.get(self._source().config().model_type)):
+            raise ValueError(f"{self.model} {flaw}. Use another, such as microsoft/resnet-50.")
         config, processor, kept = super()._load_description(target)
+        if kept is None and config.architectures:  # a new head replaces both of a distilled DeiT's
+            config.architectures = [n.removesuffix("WithTeacher") for n in config.architectures]
         if self.image_size is not None:
             processor = resized(processor, int(self.image_size))
         return config, processor, kept
@@ -207,6 +208,10 @@ class ImageClassifier(LabelledTransformer):
         except (RuntimeError, ValueError) as error:
             size = "" if self.image_size is None else f" with image_size={self.image_size}"
             raise ValueError(f"{self.model} cannot be used{size}: {error}") from error
+
+    def _can_be_loaded_again(self) -> bool:
+        """Whether its encoder is the one that ``model`` names. A snapshot is a subclass of str."""
+        return self.freeze_encoder and (type(self.model) is str or isinstance(self.model, PathLike))
 
     def _encoder(self) -> Any:
         """A frozen module with a head that means nothing."""

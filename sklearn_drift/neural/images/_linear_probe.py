@@ -45,5 +45,5 @@ class LinearProbe(nn.Module):
     @torch.no_grad()
     def merge_into(self, layer: nn.Linear) -> None:
         weight = self.weight / self.scale
-        layer.weight += weight
-        layer.bias += _INTERCEPT_GAIN * self.bias - weight @ self.mean
+        layer.weight.add_(weight)
+        layer.bias.add_(_INTERCEPT_GAIN * self.bias - weight @ self.mean)

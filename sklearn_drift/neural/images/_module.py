@@ -81,7 +81,7 @@ class ImageModule(TransformerModule):
             shown = {"disable": not verbose, "delay": _SECONDS_UNANNOUNCED}
             with tqdm(None, "encoding images", len(positions), False, **shown) as bar:
                 for part in (positions[n : n + size] for n in range(0, len(positions), size)):
-                    with torch.inference_mode(), half, chosen_kernels(device):
+                    with torch.no_grad(), half, chosen_kernels(device):
                         logits, found = self.run(pixels.batch(examples.rows[part], device))
                         own = self.get_submodule(self._last_name)(found)
                     if own.shape != logits.shape or not own.allclose(logits, 1e-2, 1e-4, True):

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -20,9 +21,15 @@ class Pixels(Inputs):
         self.pictures, self.processor = pictures, processor
 
     def batch(self, rows: np.ndarray, device: torch.device) -> dict[str, torch.Tensor]:
-        # One at a time, since a photograph is far larger before it is resized.
-        each = [self.processor(self.pictures[row].rgb(), return_tensors="pt") for row in rows]
+        with ThreadPoolExecutor(torch.get_num_threads()) as pool:  # Pillow releases the GIL
+            each = list(pool.map(self._prepared, rows))
+        if len({tuple(value.shape for value in one.values()) for one in each}) > 1:
+            raise ValueError("its image processor gives several sizes. Save one that crops")
         return {name: torch.cat([one[name] for one in each]).to(device) for name in each[0]}
+
+    def _prepared(self, row: int) -> Any:
+        """One at a time, since a photograph is far larger before it is resized."""
+        return self.processor(self.pictures[row].rgb(), return_tensors="pt")
 
     def identity(self) -> list[np.ndarray]:
         return [np.frombuffer(b"".join(picture.digest for picture in self.pictures), np.uint8)]

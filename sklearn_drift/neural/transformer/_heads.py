@@ -94,7 +94,7 @@ def relabel(
         bias = torch.zeros(len(classes)) if new else layer.bias.detach()[kept_outputs]
         layer.bias = nn.Parameter(bias)
     names = [str(label) for label in classes.tolist()]
-    model.num_labels = len(names)
+    model.num_labels = model.config.num_labels = len(names)
     model.config.id2label = dict(enumerate(names))
     model.config.label2id = {name: output for output, name in enumerate(names)}
     model.config.problem_type = problem_type

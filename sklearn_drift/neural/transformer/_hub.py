@@ -108,6 +108,8 @@ def load_classifier(name: str | Path, config: Any, **options: Any) -> Loaded:
     """The model is in fp32."""
     options |= {"dtype": torch.float32, "output_loading_info": True, "use_kernels": False}
     model, report = load(task_of(config).auto_class, name, config=config, **options)
+    if model.base_model is model and hasattr(model, "vision_model"):  # as in CLIP and SigLIP
+        model.base_model_prefix = "vision_model"
     for parameter in model.parameters():
         # A copy lets go of the file, which may be replaced. The fused optimiser ignores strides.
         parameter.data = parameter.data.clone(memory_format=torch.contiguous_format)
