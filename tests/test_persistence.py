@@ -216,6 +216,8 @@ def test_stored_findings_show_what_they_did_and_make_their_pages(stored, version
         assert probes.summary["spread"].tolist() == spreads
         assert "seen" in probes._repr_html_()
     for form, (X, y, _) in findings.inputs().items():
+        if version < 5 and form in ("embeddings", "images"):
+            continue
         found, audit, _, comparison = results = pickle.loads(
             Path(f"findings/{form}.pkl").read_bytes()
         )

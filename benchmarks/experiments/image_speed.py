@@ -130,7 +130,7 @@ def _files(study: Study, model: sd.ImageClassifier) -> dict[str, Any]:
         paths = [Path(folder, f"{number}.jpg") for number in range(len(rows))]
         for number, (path, cell) in enumerate(zip(paths, rows["image"], strict=True)):
             Picture(cell).rgb().resize((512, 512)).save(path, comment=str(number))
-        given = model, paths, rows["label"].to_numpy()
+        given = model.set_params(image_size=study.choose(16, 96)), paths, rows["label"].to_numpy()
         peak = (
             _peak_of_all(*given)
             if study.preset == "smoke"
@@ -140,7 +140,7 @@ def _files(study: Study, model: sd.ImageClassifier) -> dict[str, Any]:
 
 
 def _peak_of_all(model: sd.ImageClassifier, paths: list[Path], y: np.ndarray) -> int:
-    find_shortcuts(model.fit(paths, y), paths, y, encoder=str(model.model), verbose=0)
+    find_shortcuts(model.fit(paths, y), paths, y, encoder=model, verbose=0)
     return peak_bytes()
 
 

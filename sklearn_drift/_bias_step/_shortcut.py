@@ -4,9 +4,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .._inner import Adapter
+from .._tables import column_list
 from .._text import distinct_terms
 from ..bias import BiasProduct
-from ..feature_extraction import ColumnsExtractor, TermsExtractor, column_list
+from ..feature_extraction import ColumnsExtractor, TermsExtractor
 from ._sources import check_bias, is_precomputed
 
 # Where terms are: ("table", a column), ("pairs", a side), or in any of the row's own texts.

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._tables import as_table, n_columns, select_columns
 from .._validation import column_names, folded, n_rows, refuse_torch_dataset, take_rows
-from ..feature_extraction import as_table, n_columns, select_columns
 from ._decoding import opened
 from ._picture import Picture, file_version, source_of
 
@@ -22,6 +22,8 @@ def read_pictures(X: Any) -> list[Picture]:
     refuse_torch_dataset(X)
     if n_rows(X) == 0:
         return []
+    if getattr(X, "ndim", 0) == 3 and X.shape[2] in (3, 4):
+        raise ValueError(f"X has the shape {tuple(X.shape)} of one image. Pass a list: [image].")
     if is_pixels(X):
         return [Picture(cell, f"Row {row} of X") for row, cell in enumerate(X)]
     table = as_table(X)

@@ -14,9 +14,9 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import all_or_nothing
+from .._tables import as_table, column_list, n_columns, name_of, select_columns
 from .._validation import check_count, column_names
 from ._base import BiasedFeatureExtractor
-from ._table import as_table, column_list, n_columns, name_of, select_columns
 
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
 _TIMES = ("datetime64", "datetime", "date")

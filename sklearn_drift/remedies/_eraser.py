@@ -14,10 +14,10 @@ from sklearn.utils.validation import check_is_fitted
 from .._base import Estimator, all_or_nothing
 from .._bias_step import Place, Shortcut
 from .._frames import with_cells
+from .._tables import as_table, name_of, select_columns
 from .._targets import holds_choices, read_choices
 from .._text import Terms, as_texts, text_columns
 from .._validation import column_names, in_order, n_rows
-from ..feature_extraction import as_table, name_of, select_columns
 
 
 # The output has the form of X, which no frame should wrap.

@@ -11,6 +11,7 @@ from sklearn.pipeline import Pipeline
 from .._bias_step import Shortcut, is_precomputed
 from .._inner import Adapter, unwrapped
 from .._predictions import is_estimator
+from .._tables import as_table, select_columns
 from .._validation import column_names
 from ..algorithms import (
     ResidualFitClassifier,
@@ -18,7 +19,6 @@ from ..algorithms import (
     ReweightRegressor,
     SubtractBiasClassifier,
 )
-from ..feature_extraction import as_table, select_columns
 from ..inspection.comparing import request_for
 from ._data import Data
 from ._eraser import ShortcutEraser
@@ -91,10 +91,17 @@ class Menu:
     def _shortcut(self) -> Shortcut:
         return Shortcut.of(self.bias)
 
+    @cached_property
+    def _is_unread(self) -> bool:
+        """Whether the shortcut is some columns, and the model reads only the images beside them."""
+        model, shortcut = Adapter.of(self.main).thawed, self._shortcut
+        is_columns = shortcut.columns and not (shortcut.terms or shortcut.others)
+        return bool(is_columns and getattr(model, "_reads_only_images", False))
+
     def _built_in(self, name: str, is_asked: bool) -> Remedy:
         erases, subtracts = name.startswith("erase"), name == "subtract"
         serving = _ERASER if erases else _BIAS if subtracts else ALONE
-        is_outside = self.data.X_bias is not None and not subtracts
+        is_outside = (self.data.X_bias is not None or self._is_unread) and not subtracts
         skipped = _READS * (self.blind and not erases and not is_outside)
         if not is_asked and not skipped:
             skipped = (
@@ -125,6 +132,8 @@ class Menu:
             return "It needs the model, and only its predictions were given."
         if self.data.X_bias is not None:
             return "The shortcut was given as X_bias, apart from the rows."
+        if self._is_unread:
+            return "The model reads only the images, so erasing a column changes nothing."
         return "" if self._shortcut.is_erasable else "The bias model names no terms or columns."
 
     def _cannot_fit(self, name: str) -> str:
@@ -211,7 +220,8 @@ def _columns(X: Any) -> Any:
     table = as_table(X)
     keys = column_names(table) or list(range(table.shape[1]))
     for key, cells in select_columns(table, keys).items():
-        yield key, cells.astype(str).factorize()[0] if _repeats(cells) else cells.to_numpy()
+        if np.ndim(cells.iloc[0]) < 2:  # not images
+            yield key, cells.astype(str).factorize()[0] if _repeats(cells) else cells.to_numpy()
 
 
 def _repeats(cells: Any) -> bool:

@@ -227,6 +227,8 @@ def test_what_was_not_searched_is_said(tmp_path):
         find(proba, IMAGES, encoder=tmp_path)
     with pytest.raises(ValueError, match="fine-tuned or copied"):
         find(proba, IMAGES, encoder=sd.ImageClassifier(freeze_encoder=False))
+    labelled = pd.DataFrame({"image": list(IMAGES), "label": LABELS})
+    assert "holds y" in find(proba, labelled, LABELS, encoder=None).columns.loc["label", "skipped"]
     lost = [f"absent/{number}.jpg" for number in range(400)]
     assert "names image files" in repr(find(proba, pd.DataFrame({"file": lost, "cue": CUE})))
     with pytest.raises(ValueError, match="names image files"):
@@ -246,7 +248,7 @@ def test_a_cluster_absorbs_the_part_of_it_where_the_model_leans_most():
 def test_a_cluster_that_follows_noisy_labels_comes_after_a_milder_shortcut():
     vectors, truth, sites = embedded(4000, 0.5, 0, class_gap=12)
     labels = truth ^ (np.random.default_rng(0).random(4000) < 0.15)
-    found = find(leaning(1.5 * truth - 0.2, 0.45 * sites), vectors, labels, kinds="embedding")
+    found = find(leaning(1.5 * truth - 0.2, 0.3 * sites), vectors, labels, kinds="embedding")
     assert found.summary["harmful"][:2].all()
     assert found.summary["extra_errors"].idxmax() > 0
     assert overlap(found, vectors, sites) > 0.9

@@ -133,7 +133,7 @@ def test_x_bias_is_audited_in_place_of_x(form):
     assert first_cues(audit) == {"a": "open sea", "b": "land"}
 
 
-@pytest.mark.parametrize("X", [np.zeros((60, 4, 4)), csr_array(np.eye(60))])
+@pytest.mark.parametrize("X", [np.full((60, 4, 4), -3.0), csr_array(np.eye(60))])
 def test_data_without_columns_needs_biases_and_has_no_cues(X):
     with pytest.raises(ValueError, match="Pass biases="):
         audit_bias(X, AB)

@@ -433,7 +433,7 @@ FOUR = ["a", "b", "c", "d"]
     [
         (LogisticRegression(), np.zeros((4, 201)), None, "limit is 200"),
         (LogisticRegression(), np.zeros((4, 2)), None, "not fitted"),
-        ([0] * 4, np.zeros((4, 2, 2)), None, "For images"),
+        ([0] * 4, np.full((4, 2, 2), -3.0), None, "No column of X can be searched"),
         ([0] * 4, csr_array(np.eye(4)), None, "sparse matrix"),
         ([0] * 4, ["a", None, "c", "d"], None, "Row 1 of X"),
         ([0] * 3, FOUR, None, "3 predictions for 4 rows"),

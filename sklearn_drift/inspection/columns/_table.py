@@ -9,10 +9,11 @@ import pandas as pd
 from scipy.sparse import issparse
 
 from ..._images import PROPERTIES, are_lost_files, is_pixels, read_pictures
+from ..._tables import as_table, n_columns, select_columns
 from ..._targets import holds_choices, read_choices
 from ..._text import PAIR_COLUMNS, as_form, as_texts
 from ..._validation import column_names, folded, n_rows, take_rows
-from ...feature_extraction import OverlapExtractor, as_table, n_columns, select_columns
+from ...feature_extraction import OverlapExtractor
 from ._base import Column
 from ._bins import Bins
 from ._category import Category
@@ -70,8 +71,12 @@ class Table:
         """Look into every cell, and name the encoder of any images."""
         for column in self.columns:
             column.encoder, column.verbose = encoder, verbose
-            if not column.skipped:
+            try:
                 column.check()
+            except ValueError as error:
+                raise ValueError(
+                    f'{error} To skip the column, give it the kind "ignore".'
+                ) from None
 
     def pictured(self, name: Any = None) -> Column | None:
         """A column of images: the one of this name, or else the first."""
@@ -124,7 +129,8 @@ def read_table(X: Any, kinds: Any = None, *, are_rows: bool = True) -> Table | N
     for place, (key, name) in enumerate(sides.items()):
         kind = OptionTexts if form == "choices" else Text
         columns[key] = kind(Field(form, key if form == "choices" else place, name, ""), cells[key])
-    for key, column in columns.items() if form in ("pairs", "choices") else ():
+    has_pictures = any(column.has_pictures for column in columns.values())
+    for key, column in columns.items() if form in ("pairs", "choices") or has_pictures else ():
         if key not in given and folded(key) in ("label", "labels"):
             columns[key] = Column(column.field, cells[key], "its name says that it holds y")
         elif (

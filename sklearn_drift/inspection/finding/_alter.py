@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from ..._frames import shuffled, with_cells
+from ..._tables import as_table, column_list, name_of, select_columns
 from ..._targets import holds_choices
 from ..._text import Terms, rewritten
 from ..._validation import n_rows
-from ...feature_extraction import as_table, column_list, name_of, select_columns
 from ..columns import Category, Table
 
 

@@ -101,7 +101,7 @@ def audit_bias(
     rows.target.check_trainable(rows.y)
     groups = group_codes(groups, len(rows.y))
     given = [bias for _, bias in named or ()]
-    table, cues = seen_by(given, seen, kinds, X_bias is None, None if given else encoder)
+    table, cues = seen_by(given, seen, kinds, X_bias is None, encoder)
     trials = _default_trials(table, seen) if named is None else [(*each, seen) for each in named]
 
     seed = draw_seed(random_state) or 0

@@ -10,17 +10,10 @@ from scipy.special import rel_entr
 from sklearn.frozen import FrozenEstimator
 
 from ..._rows import Rows
+from ..._tables import as_table, column_list, name_of, select_columns
 from ..._text import as_pairs
 from ...bias import BiasModel, BiasProduct, ColumnsOnly, HypothesisOnly, TermsOnly, WeakLearner
-from ...feature_extraction import (
-    ColumnsExtractor,
-    HypothesisExtractor,
-    TermsExtractor,
-    as_table,
-    column_list,
-    name_of,
-    select_columns,
-)
+from ...feature_extraction import ColumnsExtractor, HypothesisExtractor, TermsExtractor
 from ..columns import Cues, Table, read_table
 
 _COLUMNS = ["label", "column", "cue", "count", "rate", "base_rate", "bits"]
@@ -46,9 +39,12 @@ def seen_by(
         if isinstance(kinds, dict):
             kinds = {name: kind for name, kind in kinds.items() if name in frame}
         table = read_table(frame, kinds, are_rows=False)
-    if table is not None:
+    audited = [] if table is None else table.audited()
+    if biases:  # they say what to look at, and an array of three dimensions need not be images
+        audited = [column for column in audited if not column.has_pictures]
+    elif table is not None:
         table.prepare(encoder, verbose=False)
-    cues = {} if table is None else {column.name: column.cues() for column in table.audited()}
+    cues = {column.name: column.cues() for column in audited}
     if terms:
         extractor = TermsExtractor(terms).fit(data)
         cues["terms"] = extractor.terms_, extractor.transform(data)

@@ -220,9 +220,9 @@ def _examples(X: Any, table: Table, search: Search, suspect: Suspect) -> pd.Data
 
 
 def _limits_of_clusters(table: Table, search: Search) -> list[str]:
-    if table.pictured() is not None and not search.are_classes:
+    if table.pictured() is not None and not search.clusters.are_classes:
         return ["With encoder=None, only brightness, colour, size and shape were searched."]
-    if not any(each.any() for each in search.are_classes.values()):
+    if not any(each.any() for each in search.clusters.are_classes.values()):
         return []
     return [
         "Clusters that only follow a class are left out. A shortcut that goes with its class in "

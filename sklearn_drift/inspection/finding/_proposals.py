@@ -11,6 +11,8 @@ from ._conjunctions import conjunctions
 from ._surrogate import Surrogate
 from ._themes import Themes
 
+LEAST_PULL = 0.2  # in standard deviations of the model's scores
+_SAME_ROWS = 0.8  # the correlation at which two suspects are merged
 _MOST_TERMS, _MOST_ERROR_TERMS = 300, 30
 _LEAST_TERM_Z, _LEAST_Z, _LEAST_ERROR_Z = 1.5, 3.0, 3.5
 _SLIGHT_SHARE = 0.7  # a stop word counts only if it pulls this much of the strongest term's pull
@@ -35,6 +37,16 @@ class Suspect:
     def has_own_feature(self) -> bool:
         """Whether the surrogate gets a feature for it. A region is already a sum of bins."""
         return len(self.parts) > 1 or isinstance(self.parts[0], Vocabulary)
+
+
+def are_alike(one: Suspect, other: Suspect) -> bool:
+    shares = one.carries.mean(), other.carries.mean()
+    covariance = np.count_nonzero(one.carries & other.carries) / len(one.carries) - np.prod(shares)
+    return bool(covariance > _SAME_ROWS * np.sqrt(np.prod([s * (1 - s) for s in shares])))
+
+
+def contrast(values: Any, carries: np.ndarray) -> np.ndarray:
+    return values[carries].mean(axis=0) - values[~carries].mean(axis=0)
 
 
 def pulling_themes(words: Vocabulary, surrogate: Surrogate, themes: Themes) -> Iterator[Suspect]:

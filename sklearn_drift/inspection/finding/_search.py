@@ -6,14 +6,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csc_array
 
 from ..._targets import Predictions
-from ..columns import PENALTY, Clusters, Table, Vocabulary
-from ._cluster_proposals import class_clusters, leading_clusters, may_be_classes, shows_on
+from ..columns import Table, Vocabulary
+from ._cluster_proposals import may_be_classes, shows_on
+from ._cluster_search import ClusterSearch
 from ._harm import Cases, centred, holm, measure, p_value
 from ._proposals import (
+    LEAST_PULL,
     Suspect,
+    are_alike,
+    contrast,
     erring_region,
     erring_themes,
     joint_regions,
@@ -27,13 +30,10 @@ FALSE_ALARM_RATE = 0.05
 
 _MOST_PULLING, _MOST_ERRING = 30, 10  # tested
 _MOST_BY_PULL, _MOST_HARMFUL = 10, 8  # listed
-_SAME_ROWS = 0.8  # the correlation at which two suspects are merged
 _LEAST_HELD_OUT_Z = 2.0
-_AS_CLEAR = 0.9  # how clear a named suspect must be beside a cluster, to stand for it
 _DOUBT_BAND = 0.15  # in probability
 _LEAST_BEYOND_DOUBT = 0.75  # the share of a place's extra errors that those bands must leave
 _LEAST_RATIO = 1.5  # of the error rate in a place to the rate elsewhere
-_LEAST_PULL = 0.2  # in standard deviations of the model's scores
 
 
 class Search:
@@ -61,13 +61,7 @@ class Search:
         self.of_words, self.of_bins = self._fit(self.blocks, self.scores, self.units)
         self.doubt = self._bands_of_doubt()
         self.gold = None if y is None else self.target.scores(Predictions(self.target, y))
-        # Nested clusters would share their pull in the surrogate, so they stay out of it.
-        made = (column.clusters(self.gold) for column in table.columns)
-        self.are_classes = {
-            each: class_clusters(each, self.scores, self.gold, chosen_on)
-            for each in made
-            if each is not None
-        }
+        self.clusters = ClusterSearch(table, self.scores, self.gold, chosen_on, self.least_rows)
 
     def column_pulls(self) -> dict[str, float]:
         """Each column's pull on the held-out rows, between those that it raises and the others."""
@@ -82,10 +76,9 @@ class Search:
             own = values[held_out, toward]
             raised = own > own.mean() + 1e-12
             observed = own + surrogate.residuals[held_out, toward]
-            pulls[name] = max(_contrast(observed, raised).item(), 0) if raised.any() else 0.0
-        for clusters in self.are_classes:
-            name = clusters.field.where
-            pulls[name] = max(pulls.get(name, 0), self._pull_of_all(clusters))
+            pulls[name] = max(contrast(observed, raised).item(), 0) if raised.any() else 0.0
+        for name, pull in self.clusters.column_pulls():
+            pulls[name] = max(pulls.get(name, 0), pull)
         return pulls
 
     def propose(self, themes: Themes, step: Callable[[str], None]) -> list[Suspect]:
@@ -108,7 +101,7 @@ class Search:
         pulling = sorted(_merged(pulling), key=_reach, reverse=True)
         # The penalty shrinks a rare term's strength, so half of the least pull is enough here.
         pulling = [each for each in pulling if self._is_large(2 * each.strength, each.toward)]
-        pulling = self._with_clusters(pulling[:_MOST_PULLING])
+        pulling = self.clusters.beside(pulling[:_MOST_PULLING], self.binned, self._extra_errors)
         erring = [each for each in joint if each.toward is None]
         if self.y is not None:
             erring += self._erring(erring, pulling, themes)
@@ -182,46 +175,11 @@ class Search:
         styles = {bins: blocks[bins] for bins in self.binned}
         return whole, Surrogate(styles, scores, units, self.owner)
 
-    def _pull_of_all(self, clusters: Clusters) -> float:
-        """Between the held-out rows that a regression on the clusters raises and the others."""
-        members, held_out = clusters.members, ~self.units
-        if not members.size:
-            return 0.0
-        block = {clusters: (csc_array(members), np.full(members.shape[1], PENALTY))}
-        added = Surrogate(block, self.scores, self.units, None).contribution(clusters)[held_out]
-        toward = added.std(axis=0).argmax()
-        raised = added[:, toward] > added[:, toward].mean() + 1e-12
-        return _contrast(self.scores[held_out, toward], raised).item() if raised.any() else 0.0
-
-    def _with_clusters(self, named: list[Suspect]) -> list[Suspect]:
-        """Add the clusters. One that a named suspect describes as well goes by that name."""
-        found = []
-        for clusters, is_class in self.are_classes.items():
-            known = self.gold, self.units, self.least_rows
-            for sides in leading_clusters(clusters, ~is_class, self.scores, *known):
-                if not self._is_large(sides[0].strength, sides[0].toward):
-                    continue
-                twins = [e for e in named if any(_are_alike(e, side) for side in sides)]
-                named = [each for each in named if each not in twins]
-                found.append(self._best_of(sides, twins))
-        return found + named
-
-    def _best_of(self, sides: list[Suspect], twins: list[Suspect]) -> Suspect:
-        """Of suspects that split the rows nearly alike, the one to list."""
-
-        def clarity(each: Suspect) -> float:
-            return shows_on(each, self.scores, self.gold, self.units)
-
-        clear = [each for each in twins if clarity(each) >= _AS_CLEAR * clarity(sides[0])]
-        best = max(clear or sides, key=self._extra_errors)
-        best.alike += [e for e in sides + twins if e is not best and _are_alike(e, best)]
-        return best
-
     def _extra_errors(self, suspect: Suspect) -> float:
         return 0 if self.y is None else measure(self.cases(suspect), self.chosen_on).extra_errors
 
     def _is_large(self, pull: float, toward: int | None) -> bool:
-        return toward is not None and pull > _LEAST_PULL * self.scores[:, toward].std() > 1e-12
+        return toward is not None and pull > LEAST_PULL * self.scores[:, toward].std() > 1e-12
 
     def _bands_of_length(self, words: Vocabulary) -> np.ndarray:
         """A long text holds more of every word."""
@@ -277,7 +235,7 @@ class Search:
         scores = self.scores[:, joint.toward][:, None]
         fitted = Surrogate(self.blocks | {joint: block_of(joint.carries)}, scores, self.units, None)
         joint.strength = fitted.coef[joint].item()
-        return joint.strength > _contrast(scores[self.units], joint.carries[self.units]).item() / 2
+        return joint.strength > contrast(scores[self.units], joint.carries[self.units]).item() / 2
 
     def _erring(
         self, joint: list[Suspect], pulling: list[Suspect], themes: Themes
@@ -297,10 +255,7 @@ class Search:
             own = (each.conditions[0].terms for each in pulling if each.parts[0] is words)
             taken = {word for terms in own for term in terms for word in term.split()}
             found += erring_themes(words, self._excess(words, rows), rows, taken, themes)
-        for clusters, is_class in self.are_classes.items():
-            excess = self._excess(clusters, rows)[:, None]
-            chosen = leading_clusters(clusters, ~is_class, excess, None, rows, 2 * self.least_rows)
-            found += [replace(sides[0], toward=None, strength=0.0) for sides in chosen]
+        found += self.clusters.erring(self._excess(None, rows), rows)
         return [each for each in found if self._errs_more(each, rows)]
 
     def _errs_more(self, place: Suspect, rows: np.ndarray) -> bool:
@@ -308,9 +263,7 @@ class Search:
         harm = measure(self.cases(place), rows)
         if not harm.error_with > _LEAST_RATIO * harm.error_without:
             return False
-        beyond_doubt = _contrast(
-            self._excess(place.parts[0], rows)[rows], self.rows_of(place)[rows]
-        )
+        beyond_doubt = contrast(self._excess(place.parts[0], rows)[rows], self.rows_of(place)[rows])
         return bool(beyond_doubt > _LEAST_BEYOND_DOUBT * (harm.error_with - harm.error_without))
 
     def _way_of_harm(self, suspect: Suspect) -> int | None:
@@ -338,13 +291,13 @@ class Search:
         pulls = []
         for suspect in suspects:
             if suspect.is_cluster:
-                pulls.append(_contrast(scores, suspect.carries))
+                pulls.append(contrast(scores, suspect.carries))
                 continue
             keys = {suspect} if suspect.has_own_feature else set()
             keys |= {e.parts[0] for e in (suspect, *suspect.alike) if not e.has_own_feature}
             final = of_words if suspect.has_own_feature else of_bins
             added = [final.contribution(key) for key in blocks if key in keys]
-            pulls.append(_contrast(sum(added, np.zeros_like(scores)), suspect.carries))
+            pulls.append(contrast(sum(added, np.zeros_like(scores)), suspect.carries))
         return pulls
 
     def _leans(self, suspect: Suspect, pull: float) -> bool:
@@ -367,15 +320,11 @@ def _reach(suspect: Suspect) -> float:
     return suspect.strength * suspect.carries.mean() ** 0.25
 
 
-def _contrast(values: Any, carries: np.ndarray) -> np.ndarray:
-    return values[carries].mean(axis=0) - values[~carries].mean(axis=0)
-
-
 def _merged(ranked: list[Suspect]) -> list[Suspect]:
     """Fold each suspect into an earlier one that marks nearly the same rows."""
     kept: list[Suspect] = []
     for suspect in (each for each in ranked if 0 < each.carries.mean() < 1):
-        twin = next((each for each in kept if _are_alike(each, suspect)), None)
+        twin = next((each for each in kept if are_alike(each, suspect)), None)
         if twin is None:
             kept.append(suspect)
         elif twin.conditions[0].terms and twin.parts == suspect.parts:
@@ -387,9 +336,3 @@ def _merged(ranked: list[Suspect]) -> list[Suspect]:
             twin.alike.append(suspect)
             twin.strength += suspect.strength * (twin.parts != suspect.parts)
     return kept
-
-
-def _are_alike(one: Suspect, other: Suspect) -> bool:
-    shares = one.carries.mean(), other.carries.mean()
-    covariance = np.count_nonzero(one.carries & other.carries) / len(one.carries) - np.prod(shares)
-    return bool(covariance > _SAME_ROWS * np.sqrt(np.prod([s * (1 - s) for s in shares])))

@@ -155,6 +155,7 @@ def _with_texts(X: Any, kinds: Any) -> Table:
     table = read_table(X, kinds)
     if table is not None and kinds is None and not table.with_terms():
         are_strings = all(infer_dtype(column.cells) == "string" for column in table.columns)
+        are_strings &= table.pictured() is None
         if are_strings and (len(table.columns) == 1 or column_names(X) is None):
             table = read_table(X, "text")  # a probe says that even short strings are texts
     if table is None or not table.with_terms():

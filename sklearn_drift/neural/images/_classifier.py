@@ -70,6 +70,7 @@ class ImageClassifier(LabelledTransformer):
 
     _module_class = ImageModule
     _size_setting = "image_size"
+    _reads_only_images = True
     _distillation: ClassVar = LabelledTransformer._distillation | {
         "freeze_encoder": True,
         "max_epochs": 30,
@@ -153,11 +154,15 @@ class ImageClassifier(LabelledTransformer):
         super()._check_settings(target, has_validation)
         if self.image_size is not None:
             check_count(self.image_size, "image_size", _SMALLEST_SIZE)
+        self._refuse_int8()
 
     def _outputs(self, X: Any, hidden: bool) -> np.ndarray:
+        self._refuse_int8()
+        return super()._outputs(X, hidden)
+
+    def _refuse_int8(self) -> None:
         if self.predict_precision == "int8":
             raise ValueError('predict_precision="int8" is for texts. Use "fp32" or "bf16".')
-        return super()._outputs(X, hidden)
 
     def _target_of(self, config: Any) -> Discrete:
         return LabelledTransformer._target_of(self._with_distinct_labels(config), config)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csc_array, issparse
 
-from .._validation import column_names, refuse_torch_dataset
+from ._validation import column_names, refuse_torch_dataset
 
 
 def column_list(columns: Any) -> list[Any]:
