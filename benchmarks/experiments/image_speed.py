@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import torch
 import transformers
+from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
 import sklearn_drift as sd
 from sklearn_drift._images import Picture
@@ -86,7 +87,7 @@ def _prediction(study: Study, model: sd.ImageClassifier) -> dict[str, Any]:
         stock = transformers.AutoModelForImageClassification.from_pretrained(folder).to(
             study.device
         )
-        processor = transformers.AutoImageProcessor.from_pretrained(folder)
+        processor = AutoImageProcessor.from_pretrained(folder)
 
     @torch.inference_mode()
     def theirs(size: int, precision: str) -> np.ndarray:

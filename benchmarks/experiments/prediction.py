@@ -1,4 +1,4 @@
-"""Prediction on the CPU in each precision, against ONNX Runtime and CrossEncoder."""
+"""Prediction on the CPU in each precision, against ONNX Runtime, OpenVINO and CrossEncoder."""
 
 from functools import partial
 from pathlib import Path
@@ -113,6 +113,16 @@ def _contenders(
                 set_ups = {g: peers.OnnxRuntime(checkpoint, p).predict for g, p in paths.items()}
             peer = f"{name} {precision}"
             contenders[peer], settings[peer] = _at_its_best(set_ups, trial, study.choose(1, 3))
+            if precision != "int8":  # for which OpenVINO needs calibration data and another tool
+                given, peer = (
+                    (checkpoint, Path(folder, "exported-fp32.onnx")),
+                    f"openvino {precision}",
+                )
+                counts = {1, torch.get_num_threads()}
+                set_ups = {
+                    f"{n} streams": peers.OpenVino(*given, precision, n).predict for n in counts
+                }
+                contenders[peer], settings[peer] = _at_its_best(set_ups, trial, study.choose(1, 3))
     return contenders, settings
 
 

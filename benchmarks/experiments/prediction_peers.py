@@ -1,9 +1,11 @@
-"""ONNX Runtime and CrossEncoder on a checkpoint, each set up as well as we know how."""
+"""ONNX Runtime, OpenVINO and CrossEncoder on a checkpoint, each set up as well as we know how."""
 
+import sys
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import onnx
@@ -61,33 +63,67 @@ def write_graphs(checkpoint: Path, folder: Path, graphs: tuple[str, ...]) -> Non
         )
 
 
-class OnnxRuntime:
-    """One graph, with all of the session's optimisations, on batches that are sorted by length."""
+class _Runtime(ABC):
+    """It runs one graph, on batches that are sorted by length."""
 
-    def __init__(self, checkpoint: Path, path: Path) -> None:
-        options = onnxruntime.SessionOptions()
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
-        options.intra_op_num_threads = torch.get_num_threads()
-        self.session = onnxruntime.InferenceSession(path, options)
-        self.tokenizer = transformers.AutoTokenizer.from_pretrained(checkpoint)
+    def __init__(self, checkpoint: Path, inputs: list[str]) -> None:
+        self.tokenizer, self.inputs = transformers.AutoTokenizer.from_pretrained(checkpoint), inputs
+
+    @abstractmethod
+    def _logits(self, batches: list[dict[str, np.ndarray]]) -> list[np.ndarray]: ...
 
     def predict(self, X: Pairs, batch_size: int = 1) -> np.ndarray:
         encoded = self.tokenizer(
             *map(list, zip(*X, strict=True)), truncation=True, max_length=MAX_LENGTH
         )
         order = np.argsort([-len(ids) for ids in encoded["input_ids"]])
-        logits = []
-        for rows in np.split(order, range(batch_size, len(order), batch_size)):
-            inputs = {
-                each.name: self._padded(each.name, [encoded[each.name][row] for row in rows])
-                for each in self.session.get_inputs()
-            }
-            logits.append(self.session.run(None, inputs)[0])
-        return np.concatenate(logits).argmax(axis=1)[np.argsort(order)]
+        batches = [
+            {name: self._padded(name, [encoded[name][row] for row in rows]) for name in self.inputs}
+            for rows in np.split(order, range(batch_size, len(order), batch_size))
+        ]
+        return np.concatenate(self._logits(batches)).argmax(axis=1)[np.argsort(order)]
 
     def _padded(self, name: str, rows: list[list[int]]) -> np.ndarray:
         fill = self.tokenizer.pad_token_id if name == "input_ids" else 0
         return np.array([row + [fill] * (len(rows[0]) - len(row)) for row in rows])
+
+
+class OnnxRuntime(_Runtime):
+    def __init__(self, checkpoint: Path, path: Path) -> None:
+        options = onnxruntime.SessionOptions()
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
+        options.intra_op_num_threads = torch.get_num_threads()
+        self.session = onnxruntime.InferenceSession(path, options)
+        super().__init__(checkpoint, [each.name for each in self.session.get_inputs()])
+
+    def _logits(self, batches: list[dict[str, np.ndarray]]) -> list[np.ndarray]:
+        return [self.session.run(None, batch)[0] for batch in batches]
+
+
+class OpenVino(_Runtime):
+    """``n_streams`` batches run at once, and share the cores between them."""
+
+    def __init__(self, checkpoint: Path, path: Path, precision: str, n_streams: int) -> None:
+        # Importing its converter, which is not needed, would send telemetry.
+        cast(Any, sys.modules).setdefault("openvino.tools.ovc", None)
+        import openvino
+
+        settings = {"INFERENCE_PRECISION_HINT": precision.replace("fp", "f")}
+        settings |= {"NUM_STREAMS": str(n_streams)}
+        settings |= {"INFERENCE_NUM_THREADS": str(torch.get_num_threads())}
+        compiled = openvino.Core().compile_model(path, "CPU", settings)
+        self.queue = openvino.AsyncInferQueue(compiled, n_streams)
+        self.queue.set_callback(
+            lambda done, found: found.append(done.get_output_tensor(0).data.copy())
+        )
+        super().__init__(checkpoint, [each.any_name for each in compiled.inputs])
+
+    def _logits(self, batches: list[dict[str, np.ndarray]]) -> list[np.ndarray]:
+        found: list[list[np.ndarray]] = [[] for _ in batches]
+        for batch, own in zip(batches, found, strict=True):
+            self.queue.start_async(batch, own)
+        self.queue.wait_all()
+        return [logits for (logits,) in found]
 
 
 def fastest(candidates: Mapping[Any, Predict], calls: list[Pairs], n_tries: int) -> Any:

@@ -1,6 +1,7 @@
 import json
 import re
 import shutil
+import sys
 from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
@@ -50,6 +51,8 @@ def test_smoke_saves_every_run_and_a_rerun_skips_them(name, tmp_path, capsys, mo
     assert len(pd.read_csv(folder / "table.csv"))
     if name == "prediction":  # the peer runs the same model, on the same rows in their order
         assert record["figures"]["onnxruntime fp32: agreement"] == 1
+        assert record["figures"]["openvino fp32: agreement"] == 1
+        assert "openvino_telemetry" not in sys.modules
     for table in folder.glob("*.csv"):
         assert not re.search(r"\b(nan|inf)\b", table.read_text()), table.name
 

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 import transformers
 from PIL import Image
+from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
 SIDE = 32
 CONFIGS = {
@@ -56,6 +57,6 @@ def save_tiny(folder, kind="resnet", labels=None, seed=0, **settings):
 @torch.no_grad()
 def stock_proba(folder, images):
     model = transformers.AutoModelForImageClassification.from_pretrained(folder).eval()
-    processor = transformers.AutoImageProcessor.from_pretrained(folder, backend="pil")
+    processor = AutoImageProcessor.from_pretrained(folder, backend="pil")
     inputs = processor([Image.fromarray(each) for each in images], return_tensors="pt")
     return model(**inputs).logits.softmax(dim=1).numpy()

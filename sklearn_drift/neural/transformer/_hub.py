@@ -94,8 +94,11 @@ def load_preprocessor(name: str | Path, config: Any) -> Any:
 def load_image_processor(name: str | Path) -> Any:
     """Always Pillow's, so that results do not depend on whether torchvision is installed."""
     import_pillow()
+    # Under its top-level name, transformers 5.5 refuses to import this without torchvision.
+    from transformers.models.auto.image_processing_auto import AutoImageProcessor
+
     problem = f"The model {str(name)!r} has no usable image processor. Save one beside it."
-    return load(transformers.AutoImageProcessor, name, problem, backend="pil")
+    return load(AutoImageProcessor, name, problem, backend="pil")
 
 
 class Loaded(NamedTuple):
