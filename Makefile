@@ -4,11 +4,14 @@ CONSTRAINTS ?= constraints.txt
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet $(PIP_FLAGS) --constraint $(CONSTRAINTS) --editable
 
-.PHONY: test demo lint docs test-gpu test-lowest test-installs
+.PHONY: test test-quick demo lint docs test-gpu test-lowest test-installs
 
 # Each worker gets one thread, so that they do not fight over the cores.
 test: $(VENV)/dev-installed
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist worksteal
+
+test-quick: $(VENV)/dev-installed
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist worksteal -m "not slow"
 
 demo: $(VENV)/installed
 	$(BIN)/python -m benchmarks.demo $(if $(TRAIN),--train "$(TRAIN)") $(if $(TEST),--test $(TEST))

@@ -128,7 +128,7 @@ def _hans_rows(study: Study, main: str, method: str) -> Data:
 
 
 def _scores(study: Study, model: Any, dev: Data, hans: Data) -> dict[str, float]:
-    return _score_dev(study, model, *dev) | _score_hans(model, *hans)
+    return _score_dev(study, model, *dev) | score_hans(model, *hans)
 
 
 def _score_dev(study: Study, model: Any, X: pd.DataFrame, y: np.ndarray) -> dict[str, float]:
@@ -139,7 +139,7 @@ def _score_dev(study: Study, model: Any, X: pd.DataFrame, y: np.ndarray) -> dict
     return {"MultiNLI dev": right.mean(), "dev, debiased": np.average(right, weights=weights)}
 
 
-def _score_hans(model: Any, X: pd.DataFrame, y: np.ndarray) -> dict[str, float]:
+def score_hans(model: Any, X: pd.DataFrame, y: np.ndarray) -> dict[str, float]:
     proba = model.predict_proba(X)
     by_argmax, by_sum = (
         hans_report(y, collapse_to_entailment(proba, model.classes_, method=how), X["heuristic"])
