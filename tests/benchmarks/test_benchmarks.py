@@ -155,7 +155,11 @@ def test_the_readmes_figures_are_those_of_the_saved_runs():
     prose = " ".join(readme.split())
     arrow = "\N{RIGHTWARDS ARROW}"
     rows = real.headlines(saved_runs(real, Study("cpu", None, RESULTS / "real" / "cpu")))
-    assert readme.count(arrow) == 2 * len(rows) + 2
+    assert readme.count(arrow) == 2 * len(rows) + 4
+    xrays = pd.read_csv(RESULTS / "xrays/cpu/table.csv", index_col=["encoder", "method"])
+    for figure in ("worst group", "as in training"):
+        plain, debiased = (xrays.loc["dinov2", m][figure].split()[0] for m in ("plain", "drift"))
+        assert f"{figure} {plain} {arrow} {debiased}" in readme
     for name, row in rows.iterrows():
         (line,) = (line for line in readme.splitlines() if line.startswith(f"| {name}"))
         _, _, method, *cells, _ = map(str.strip, line.split("|"))
