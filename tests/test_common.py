@@ -91,6 +91,7 @@ CANNOT_APPLY = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @parametrize_with_checks(
     ON_NUMBERS, expected_failed_checks=lambda model: CANNOT_APPLY.get(type(model), {})

@@ -23,6 +23,7 @@ def test_the_manual_has_at_most_20000_words():
     assert 10_000 < sum(len(read(page).split()) for page in PAGES) <= 20_000
 
 
+@pytest.mark.slow
 def test_the_readmes_code_runs(tmp_path, monkeypatch, toy_bert):
     four_lines, drift, set_up = re.findall(r"```python\n(.*?)```", read("README.md"), re.DOTALL)
     monkeypatch.chdir(tmp_path)

@@ -95,6 +95,7 @@ def test_each_copy_is_in_its_originals_fold(routing):
     assert set(np.ravel(seen)) == {0, 3}
 
 
+@pytest.mark.slow
 def test_it_works_in_a_search_a_comparison_and_around_an_algorithm(routing, tmp_path):
     X, y = reviews(120)
     drift = sd.ResidualFitClassifier(sd.TermsOnly(["fine"]), bag(sd.OffsetLogisticRegression()))
@@ -134,6 +135,7 @@ def source(tmp_path_factory):
     return write_toy_bert(tmp_path_factory.mktemp("source"), labels=["yes", "no"])
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:On held-out rows")  # a random model's decisions are near ties
 def test_a_repair_needs_no_labels_and_exports_as_a_stock_checkpoint(source, tmp_path):
     main = sd.BertNLI.from_pretrained(source, lr=3e-3, verbose=0)
@@ -179,6 +181,7 @@ def test_a_repair_that_does_not_take_says_so(source, monkeypatch):
         sd.InvariantClassifier(ROOMS, main, n_samples=20).fit(sentences())
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:On held-out rows")
 @pytest.mark.parametrize("kind", ["labels", "choices"])
 def test_several_labels_and_reward_models_are_repaired_too(kind, toy_bert):

@@ -11,6 +11,7 @@ pytestmark = learns_nothing
 X, y, S = shortcut_data(frequencies=(0.6, 0.3, 0.1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "params", [{}, {"strength": 0.5, "keep_prior": False}, {"cv": None}, {"random_state": 3}]
 )

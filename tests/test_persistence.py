@@ -43,6 +43,7 @@ def fitted(tmp_path_factory):
     return models
 
 
+@pytest.mark.slow
 def test_a_pickle_names_only_public_paths_and_holds_no_torch_object(fitted):
     named = set()
 
@@ -66,6 +67,7 @@ def test_a_pickle_names_only_public_paths_and_holds_no_torch_object(fitted):
         assert f":{name}".encode() in content
 
 
+@pytest.mark.slow
 def test_every_model_loads_with_no_network_and_no_cache(fitted, tmp_path):
     for library in (pickle, joblib):
         with (tmp_path / library.__name__).open("wb") as file:
@@ -137,6 +139,7 @@ def stored(version, tmp_path, monkeypatch):
     return json.loads(Path("expected.json").read_text())
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 @every_version
 def test_stored_models_still_predict_the_same(stored):
@@ -153,6 +156,7 @@ def test_a_stored_export_still_predicts_the_same(stored):
     assert_allclose(model.predict_proba(stored["pairs"][0][:3]), stored["export"], atol=1e-5)
 
 
+@pytest.mark.slow
 @every_version
 @pytest.mark.parametrize("name", NEURAL)
 def test_stored_checkpoints_still_resume(stored, name, version):
@@ -162,6 +166,7 @@ def test_stored_checkpoints_still_resume(stored, name, version):
     assert_allclose(model.predict_proba(stored["pairs"][0][:3]), stored["resumed"][name], atol=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 @pytest.mark.filterwarnings("ignore:.*If you are loading a serialized model")  # a newer XGBoost
 @every_version
@@ -179,6 +184,7 @@ def test_stored_models_of_other_libraries_still_predict_the_same(stored, name):
         assert_array_equal(each.predict(X, **more)[:3], each.classes_[np.argmax(expected, axis=1)])
 
 
+@pytest.mark.slow
 @every_version
 @pytest.mark.parametrize("name", combinations.RUNS)
 def test_stored_checkpoints_of_every_objective_still_resume(stored, name, version):
@@ -207,6 +213,7 @@ def test_a_stored_neural_model_claims_no_precision_that_it_did_not_record(stored
     assert (main.predict_precision, main.lora) == ("fp32", None)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 @pytest.mark.skipif(pd.__version__ < "3", reason="their frames were pickled by pandas 3")
 @pytest.mark.parametrize("version", [each for each in VERSIONS if each >= 4])

@@ -133,6 +133,7 @@ def test_every_public_name_is_in_the_manual():
         assert set(import_module(f"sklearn_drift{suffix}").__all__) <= set(listed)
 
 
+@pytest.mark.slow
 def test_nothing_but_a_neural_model_or_a_plot_loads_torch_or_matplotlib():
     program = """
 import sys

@@ -76,6 +76,7 @@ def test_a_cased_form_stands_in_only_where_there_is_no_lower_case_one(source):
     assert loaded(source(cased), max_vocab=2) == {"cat": [5, 5], "paris": [2, 2]}
 
 
+@pytest.mark.slow
 def test_a_search_parses_the_file_once_although_its_folds_have_other_words(tmp_path, monkeypatch):
     path = write(tmp_path / "v.txt", "".join(f"w{n} {n % 2} 1\n" for n in range(24)))
     opened, real_open = [], _vector_files._open

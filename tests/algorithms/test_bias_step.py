@@ -64,6 +64,7 @@ def sites_with_a_tail():
     return X[:, :4], y, np.where(np.arange(3000) < 600, 4 + np.arange(3000), site)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("bias", "data"),
     [
@@ -80,6 +81,7 @@ def test_groups_that_the_bias_model_knows_are_refused_with_a_splitter_for_each_r
         sd.BiasOffsets(bias, cv=2).fit(X, y, groups=groups.astype(str))
 
 
+@pytest.mark.slow
 def test_that_refusal_goes_by_the_weights_and_not_by_the_groups_sizes():
     X, y, groups = sites_with_a_tail()
     with pytest.raises(ValueError, match="groups that it has seen"):
@@ -108,6 +110,7 @@ def test_a_splitter_is_always_obeyed(cv):
     assert_allclose(step.bias_proba_, cross_val_predict(SITE, X, y, cv=splits, method=PROBA))
 
 
+@pytest.mark.slow
 def test_leaving_one_site_out_removes_the_others(routing):
     X, y, site = sites()
     clf = sd.ResidualFitClassifier(SITE, sd.OffsetLogisticRegression(), cv=StratifiedKFold())
@@ -118,6 +121,7 @@ def test_leaving_one_site_out_removes_the_others(routing):
         assert np.ptp(np.delete(fit.main_.coef_[0, :4], left_out)) < 0.5
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:The bias model does no better")
 def test_leaving_one_of_two_sites_out_is_plain_training(routing):
     X, y, site = sites((0.3, 0.8))
@@ -128,6 +132,7 @@ def test_leaving_one_of_two_sites_out_is_plain_training(routing):
     assert_allclose(drift["test_score"], plain["test_score"], atol=0.005)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "algorithm",
     [
@@ -147,6 +152,7 @@ def test_offsets_that_are_worse_than_none_leave_the_plain_model(algorithm):
     assert_allclose(algorithm.predict_proba(X), main.fit(X, y).predict_proba(X), atol=1e-5)
 
 
+@pytest.mark.slow
 def test_an_overconfident_bias_model_is_judged_at_the_strength_in_use():
     rng = np.random.default_rng(0)
     y = rng.integers(2, size=2000)
@@ -208,6 +214,7 @@ def test_small_weights_count_as_ones_and_whole_ones_as_repeated_rows():
     assert score(model, X, y, np.full(400, 1e-3)) == pytest.approx(score(model, X, y))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("class_weight", ["balanced", {"ant": 1, "bee": 0.2, "cat": 3}])
 def test_the_bias_models_class_weights_change_nothing(class_weight):
     X, y, S = shortcut_data(6000, frequencies=(0.8, 0.15, 0.05))

@@ -45,6 +45,7 @@ def random_forest():
         return XGBRFClassifier(n_estimators=5, n_jobs=1, random_state=0)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:`XGBRFClassifier` is deprecated")
 @pytest.mark.parametrize(
     "main",
@@ -65,12 +66,14 @@ def test_settings(main, data):
     check(main, *data)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("main", "name"), [(light(), "init_score"), (extreme(), "base_margin")])
 def test_the_users_own_margin_is_added_to(main, name, data):
     X, y = data
     check(main, X, y, **{name: X[:, 0] if y.max() == 1 else X[:, :3]})
 
 
+@pytest.mark.slow
 def test_xgboost_goes_on_from_a_model_of_other_rows(data):
     X, y = data
     others = np.flatnonzero((y > 0) | (np.arange(len(y)) < 200))

@@ -72,6 +72,7 @@ def test_style_is_the_documented_features():
         sd.OptionStyle(["lenght"]).fit(X, y)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("clf", ALGORITHMS, ids=["DRiFt", "weights", "draw", "subtraction"])
 def test_each_algorithm_gains_and_ignores_the_order_of_the_options(clf):
     fitted = pickle.loads(pickle.dumps(clone(clf).fit(X, y)))
@@ -110,6 +111,7 @@ def test_a_fold_may_have_fewer_options_and_the_first_may_always_be_right():
     assert np.count_nonzero(clf.offsets_.bias_proba_, axis=1).tolist() == [3] + [2] * 199
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "form", [pd.DataFrame, pl.DataFrame, pa.Table.from_pylist, datasets.Dataset.from_list]
 )
@@ -118,6 +120,7 @@ def test_every_form_of_x_gives_the_same(form):
     assert_allclose(clone(ALGORITHMS[0]).fit(form(X[:200]), y[:200]).predict_proba(X[:9]), expected)
 
 
+@pytest.mark.slow
 def test_a_grouped_search_with_the_debiased_scorer_removes_the_length(routing, tmp_path):
     clf = clone(ALGORITHMS[0]).set_params(memory=str(tmp_path))
     scorer = make_debiased_scorer(sd.OptionStyle())

@@ -47,6 +47,7 @@ def test_one_alias_reaches_every_step_that_asks_for_it():
     assert [step.note_ for step in fitted] == [3, 3, 3]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("wrap", [lambda main: main, make_pipeline], ids=["alone", "pipeline"])
 def test_a_search_passes_them_on_row_by_row(wrap, routing):
     main = wrap(Recorder().set_fit_request(note=True) if routing else Recorder())

@@ -64,6 +64,7 @@ def test_the_first_model_may_be_any_classifier_and_weights_multiply(frozen):
     assert clf.main_.note_ == "kept"
 
 
+@pytest.mark.slow
 def test_training_twice_takes_pipelines_boosters_nets_and_searches(routing, bert, pairs):
     X, y, _ = shortcut_data()
     main = make_pipeline(StandardScaler(), XGBClassifier(n_estimators=3, max_depth=2))
@@ -115,6 +116,7 @@ class Batches(Callback):
         Batches.seen += [batch[0].rows] * training
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("accumulation", "C"), [(1, 0), (3, 2)])
 def test_group_dro_is_the_papers_loop_on_a_stock_model(accumulation, C, bert, pairs, tmp_path):
     X, y = uneven(pairs[0]), pairs[1]
@@ -147,6 +149,7 @@ def test_group_dro_is_the_papers_loop_on_a_stock_model(accumulation, C, bert, pa
     assert clf.main_.history_[-1, "valid_loss"] == pytest.approx(loss, abs=1e-5)
 
 
+@pytest.mark.slow
 def test_group_dro_draws_the_groups_equally_and_their_rows_by_weight(neural, pairs):
     weight = np.resize([1, 1, 3, 3, 3, 3, 0, 0, 1], 90)
     neural.set_params(max_epochs=20, batch_size=90, callbacks=[Batches()])
@@ -157,6 +160,7 @@ def test_group_dro_draws_the_groups_equally_and_their_rows_by_weight(neural, pai
     assert (by_weight[0], by_weight[3] / by_weight[1]) == (0, pytest.approx(3, rel=0.25))
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Training starts afresh")
 def test_group_dro_resumes_exactly_with_its_weights(bert, pairs, tmp_path):
     clf = GroupDROClassifier(bert.set_params(max_epochs=2, callbacks=[Steps()]), step_size=0.5)
@@ -183,6 +187,7 @@ def test_a_group_of_short_texts_keeps_its_weight(bert):
     assert clf.fit(X, y, attribute=short).group_weights_[True].sum() == pytest.approx(0.5, abs=0.05)
 
 
+@pytest.mark.slow
 def test_the_epoch_with_the_best_worst_group_is_kept(bert, pairs, tmp_path):
     rng = np.random.default_rng(0)
     y = rng.integers(2, size=300)
@@ -229,6 +234,7 @@ def test_several_attributes_are_crossed_and_a_constant_one_is_named(bert, pairs)
     assert clf.group_weights_.index.names == ["kind", "late", "label"]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:The attribute .rare.")
 def test_the_attribute_reaches_them_in_a_search_and_a_comparison(routing, bert, pairs):
     piped = make_pipeline(FunctionTransformer(), bert)
@@ -275,6 +281,7 @@ def test_main_models_that_cannot_serve_are_refused(bert, pairs):
             clf.fit(*pairs, attribute=ATTRIBUTE)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize("model_type", ["bert", "roberta", "gpt2"])
 def test_the_last_layer_is_an_l1_regression_and_exports(

@@ -33,6 +33,7 @@ def test_with_soft_targets_a_pipelines_steps_see_the_true_labels():
     assert_allclose(fitted[0].scores_, f_classif(X, y)[0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "main",
     [
@@ -61,6 +62,7 @@ def test_with_soft_targets_class_weights_out_of_reach_are_refused_with_a_remedy(
     )
 
 
+@pytest.mark.slow
 def test_soft_targets_of_many_classes_take_a_few_rows_each_and_keep_their_mean():
     labels = np.arange(4000) % 200
     b = np.where(labels[:, None] == np.arange(200), 0.204, 0.004)
@@ -108,6 +110,7 @@ def test_a_frozen_bias_under_a_wrapper_that_encodes_y_gets_a_remedy_that_works()
     assert np.mean(predict(LabelEncoder().fit_transform(y)).argmax(axis=1) == (y == "bee")) > 0.9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("wrap", [lambda net: net, make_pipeline], ids=["alone", "pipeline"])
 def test_a_skorch_net_logs_to_its_own_writer(wrap, tmp_path, monkeypatch):
     with SummaryWriter(tmp_path) as writer:
@@ -125,6 +128,7 @@ def test_a_skorch_net_logs_to_its_own_writer(wrap, tmp_path, monkeypatch):
     assert not net.initialized_
 
 
+@pytest.mark.slow
 def test_calibration_is_refused_unless_the_weights_reach_its_model():
     def fit(inner, bias=BIAS):
         return sd.ReweightClassifier(bias, CalibratedClassifierCV(inner)).fit(X, y).predict_proba(X)

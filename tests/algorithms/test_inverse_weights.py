@@ -38,6 +38,7 @@ def test_gamma_is_a_power_with_a_cap_and_each_class_keeps_its_total():
     assert_allclose(weight, expected * (np.bincount(CODES) / np.bincount(CODES, expected))[CODES])
 
 
+@pytest.mark.slow
 def test_rows_are_drawn_once_each_by_weight_and_trained_on_unweighted():
     own = np.arange(len(y)) % 2
     draws = [fit(own, n_samples=60, random_state=seed) for seed in range(40)]

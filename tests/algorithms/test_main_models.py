@@ -44,6 +44,7 @@ def codes(y):
     return np.unique(y, return_inverse=True)[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", MAINS)
 def test_it_nears_a_model_that_never_saw_the_site(name):
     (X, y), shifted = make_site_table(5000, 0.9, seed=0), make_site_table(3000, 0, seed=1)
@@ -57,6 +58,7 @@ def test_it_nears_a_model_that_never_saw_the_site(name):
     assert accuracy(make_main(name), 0) < blind - 0.1
 
 
+@pytest.mark.slow
 @rare_classes
 @pytest.mark.parametrize("name", MAINS)
 def test_strength_zero_is_the_model_alone(name, frequencies):
@@ -77,6 +79,7 @@ def test_strength_zero_is_the_model_alone(name, frequencies):
     assert_array_equal(clf.predict(X), clf.classes_[alone.argmax(axis=1)])
 
 
+@pytest.mark.slow
 @rare_classes
 @pytest.mark.parametrize("name", MAINS)
 def test_the_debiased_risk_stays_near_the_base_rate(name, frequencies):
@@ -85,6 +88,7 @@ def test_the_debiased_risk_stays_near_the_base_rate(name, frequencies):
     assert_allclose(clf.fit(X, y, X_bias=S).predict_proba(X).mean(axis=0), frequencies, atol=0.03)
 
 
+@pytest.mark.slow
 @rare_classes
 @pytest.mark.parametrize("library", ["xgboost", "lightgbm"])
 def test_boosters_stop_early_on_the_loss_with_the_offset(library, frequencies, routing):
@@ -106,6 +110,7 @@ def test_boosters_stop_early_on_the_loss_with_the_offset(library, frequencies, r
     assert min(losses) == pytest.approx(log_loss(y_val, with_offset), abs=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", [ReweightClassifier, RemoveBiasedClassifier])
 @pytest.mark.parametrize("name", ["xgboost", "lightgbm", "skorch"])
 def test_other_algorithms_give_back_the_users_labels(algorithm, name):
@@ -153,6 +158,7 @@ def linear_net(criterion=nn.CrossEntropyLoss, **params):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("criterion", [nn.NLLLoss, nn.CrossEntropyLoss])
 def test_a_shuffled_skorch_net_converges_to_the_exact_solution(criterion):
     X, y, S = shortcut_data(200)

@@ -28,7 +28,10 @@ from sklearn_drift import (
 from sklearn_drift.datasets import load_nli, make_biased_nli
 from tests.toys import LOCAL_CLUSTER, TINY_BERT, NeverFitted, toy_neural
 
-pytestmark = pytest.mark.filterwarnings("ignore::sklearn_drift.exceptions.BiasModelWarning")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore::sklearn_drift.exceptions.BiasModelWarning"),
+]
 
 
 def test_the_line_from_the_readme_trains_bert_base(pairs):

@@ -24,6 +24,7 @@ TRAINED = LogisticRegression().fit(X.astype(float), y)
 PROBA = TRAINED.predict_proba(X.astype(float))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lean_of", ["labels", "model"])
 def test_probabilities_give_what_their_model_does(lean_of):
     given = {"sample_weight": 1 + np.arange(900) % 3, "groups": np.arange(900) // 3}
@@ -43,6 +44,7 @@ def test_probabilities_give_what_their_model_does(lean_of):
         clf.predict(PROBA)
 
 
+@pytest.mark.slow
 def test_a_search_over_probabilities(tmp_path):
     clf = sd.SubtractBiasClassifier(BIAS, "precomputed", memory=str(tmp_path))
     grid = {"strength": [0, 1], "lean_of": ["labels", "model"]}
@@ -91,6 +93,7 @@ def subtracted(lean, link, lean_of="model"):
     return [np.mean(each == test[1]) for each in (test[0].argmax(axis=1), found, test[3])]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lean", [2, 6, -3])
 def test_a_judges_lean_on_length_is_won_back_where_the_labels_have_none(lean):
     leaning, repaired, fair = subtracted(lean, link=0)
@@ -104,6 +107,7 @@ def test_the_warning_of_no_shortcut_points_to_the_models_own_lean():
     assert repaired == pytest.approx(leaning, abs=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("link", [0, 0.5, 1.5])
 def test_a_fair_judge_is_left_alone_even_where_length_is_true(link):
     with pytest.warns(BiasModelWarning, match="does not lean"):

@@ -37,6 +37,7 @@ def scans(n_rows, seed, shifted=False):
     return pd.DataFrame({"scan": scan, "site": site.astype(int)}), y
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_it_comes_within_4_percent_of_a_model_trained_on_shifted_rows(seed):
     train, test = scans(8000, seed), scans(20_000, 10, shifted=True)
@@ -76,6 +77,7 @@ def test_equal_targets_share_a_bin_and_leave_the_others_to_the_rest(sign):
     assert_allclose(sizes[1:], np.full(9, (2000 - sizes[0]) / 9), atol=1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "main",
     [
@@ -120,6 +122,7 @@ def test_bad_input_is_refused_before_any_fit(settings, y, message):
         ReweightRegressor(NeverFitted(), Ridge()).set_params(**settings).fit(X, y or fine)
 
 
+@pytest.mark.slow
 def test_the_scorer_estimates_the_score_on_shifted_rows():
     plain = LinearRegression().fit(*scans(4000, 0))
     held_out, (X, y) = scans(20_000, 1), scans(20_000, 2, shifted=True)
@@ -133,6 +136,7 @@ def test_the_scorer_estimates_the_score_on_shifted_rows():
         make_debiased_scorer(frozen)(plain, X, y)
 
 
+@pytest.mark.slow
 def test_a_search_and_a_comparison_prefer_the_weights(routing):
     X, y = scans(3000, 0)
     y = (10 * y).round()  # whole numbers are a regressor's target too
@@ -146,6 +150,7 @@ def test_a_search_and_a_comparison_prefer_the_weights(routing):
     assert gains["held out", "weighted"] < 0 < gains["held out, debiased", "weighted"]
 
 
+@pytest.mark.slow
 def test_the_audit_is_that_of_the_bins():
     X, y = scans(2000, 0)
     audit, expected = audit_bias(X, y), audit_bias(X, pd.qcut(y, 10, labels=False))

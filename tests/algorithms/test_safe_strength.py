@@ -106,6 +106,7 @@ def test_it_runs_the_model_on_4000_rows_at_most_and_needs_its_own_fit():
     assert not hasattr(clf, "decision_function")
 
 
+@pytest.mark.slow
 def test_among_many_classes_a_models_own_lean_is_found_in_linear_memory():
     rng, peaks = np.random.default_rng(0), []
     for n_classes in (12, 48):

@@ -69,6 +69,7 @@ def test_offsets_are_each_labels_log_odds(keep_prior):
     assert_allclose(step.set_params(bias="precomputed").fit_transform(given, Y, WEIGHT), found)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "clf",
     [
@@ -102,6 +103,7 @@ def test_a_frozen_models_labels_are_matched_by_name_or_else_by_position():
         clf.set_params(main=FrozenEstimator(three_classes)).fit(X, Y)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::sklearn_drift.exceptions.BiasModelWarning")
 @pytest.mark.parametrize(
     "main", [sd.OffsetLogisticRegression(), XGBClassifier(**BOOSTER)], ids=["logistic", "xgboost"]
@@ -159,6 +161,7 @@ def test_the_scorer_weights_each_label_by_itself(scoring, metric):
     assert found == pytest.approx(np.mean(expected))
 
 
+@pytest.mark.slow
 def test_a_search_finds_the_strength_that_suits_shifted_rows(routing, tmp_path):
     clf, shifted = (
         sd.ResidualFitClassifier(BIAS, LOGISTIC, memory=str(tmp_path)),

@@ -78,6 +78,7 @@ def test_on_the_site_table_it_is_drift_because_the_plain_model_has_learned_z_plu
     assert subtract.score(*shifted) > subtract.main_.score(*shifted) + 0.15
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "main",
     [
@@ -138,6 +139,7 @@ def test_a_threshold_that_would_be_lost_is_named_and_its_remedy_keeps_it(wrap):
     assert (outer.fit(X, rare).predict(X) == screen.predict(X)).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("frozen", [False, True])
 def test_a_search_over_strength_runs_the_main_model_once_a_fold(frozen, calls, tmp_path, routing):
     main = FrozenEstimator(Counting().fit(X, y)) if frozen else Counting()
@@ -148,6 +150,7 @@ def test_a_search_over_strength_runs_the_main_model_once_a_fold(frozen, calls, t
     assert (calls.count("fit"), calls.count(750)) == (1 if frozen else 2, 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scoring", ["accuracy", "neg_log_loss"])
 def test_the_scorer_hands_x_bias_to_it(scoring):
     def scores(bias, **given):
@@ -173,6 +176,7 @@ def test_the_displays_take_it(calls):
     pyplot.close("all")
 
 
+@pytest.mark.slow
 def test_threads_share_one():
     clf = SubtractBiasClassifier(BIAS, LogisticRegression()).fit(X, y)
     parts = np.array_split(X, 100) * 3
@@ -212,6 +216,7 @@ def test_a_collapse_is_named_and_its_cure_works(algorithm):
     assert clf.set_params(strength=0.5).fit(X, y).score(X, y) > 0.8
 
 
+@pytest.mark.slow
 def test_a_neural_models_collapse_names_plain_weight_which_cures_it(bert):
     X, y = sd.datasets.make_biased_nli(400, bias_rate=0.9, random_state=0)
     X["premise"] = "the car"  # so that nothing but the shortcut is left

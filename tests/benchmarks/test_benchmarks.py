@@ -21,7 +21,7 @@ from sklearn_drift.datasets import make_biased_nli
 from tests.toys import VECTORS
 
 # Smoke runs are too small to learn from, and the peers have warnings of their own.
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
 RESULTS = Path(__file__).parents[2] / "benchmarks" / "results"
 
 

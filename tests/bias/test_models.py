@@ -68,6 +68,7 @@ def test_predictions_agree_and_survive_a_pickle_of_public_paths(model):
     assert_array_equal(pickle.loads(stored).predict_proba(X), proba)
 
 
+@pytest.mark.slow
 @each(MODELS)
 def test_a_refit_repeats_exactly_even_with_frames_and_routing_switched_on(model):
     weights = np.resize([1, 2], len(y))

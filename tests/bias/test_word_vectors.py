@@ -21,6 +21,7 @@ def noise(n_samples):
     return vectors, pairs, generator.random(n_samples)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [CBOW, Handcrafted])
 def test_the_mlp_finds_the_true_rate_of_a_cue(kind):
     X, y = make_biased_nli(2000, bias_rate=0.7, random_state=0)
@@ -61,6 +62,7 @@ def test_clones_and_fitted_extractors_share_the_mapping():
     assert bias.fit(*make_biased_nli(30, random_state=0)).extractor_.embeddings is CUES
 
 
+@pytest.mark.slow
 def test_the_features_are_held_once(monkeypatch):
     monkeypatch.setattr("sklearn_drift.bias._mlp._MAX_EPOCHS", 1)
     for module in ("_mlp", "_word_vectors"):

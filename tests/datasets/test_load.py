@@ -42,6 +42,7 @@ def test_result_holds_texts_labels_and_the_other_columns(path):
     assert loaded.n_dropped == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suffix", SUFFIXES)
 @given(data=st.data())
 def test_what_is_written_is_read_back(tmp_path_factory, suffix, data):

@@ -40,6 +40,7 @@ def lean(model, **params):
     return said[tinted_fair].mean() - said[~tinted_fair].mean()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["resnet", "vit"])
 @pytest.mark.parametrize(
     "settings",
@@ -66,6 +67,7 @@ def test_the_export_and_the_pickle_predict_as_the_model_does(kind, settings, tmp
     assert not [name for name in changed if "running" in name]  # batch norm's statistics
 
 
+@pytest.mark.slow
 def test_a_real_checkpoint_is_copied_with_its_two_cranes_and_drops_in(tmp_path):
     model = sd.ImageClassifier.from_pretrained("microsoft/resnet-18")
     expected = stock_proba("microsoft/resnet-18", X[:2])
@@ -106,6 +108,7 @@ def test_image_size_reaches_the_export_or_is_refused(model, tmp_path):
         model.set_params(model=save_tiny(tmp_path / "vit", "vit")).fit(X, y)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("precision", ["bf16", "fp16"])
 @pytest.mark.parametrize("kind", ["convnext", "dinov2", "resnet", "swin", "vit"])
 def test_half_precision_trains_as_single_does(kind, precision, tmp_path):
@@ -124,6 +127,7 @@ def test_half_precision_trains_as_single_does(kind, precision, tmp_path):
     assert_allclose(half.predict_proba(X[:4]), single.predict_proba(X[:4]), atol=0.02)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "algorithm",
     [
@@ -143,6 +147,7 @@ def test_each_algorithm_lessens_the_lean(algorithm, model):
     assert lean(algorithm(model).fit(FRAME, y)) < plain - 0.05
 
 
+@pytest.mark.slow
 def test_so_do_those_that_take_an_attribute(model, tmp_path):
     plain = clone(model).fit(FRAME, y)
     plain.save_pretrained(tmp_path)
@@ -162,6 +167,7 @@ def test_removing_rows_is_training_on_the_others(model):
     assert_allclose(removed.predict_proba(FAIR), alone.predict_proba(FAIR), atol=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("settings", [{}, {"freeze_encoder": False, "lr": 3e-3, "max_epochs": 6}])
 def test_a_distilled_subtraction_needs_no_bias_model(settings, model, tmp_path):
     teacher = sd.SubtractBiasClassifier(TINT, FrozenEstimator(model.fit(FRAME, y)), strength=1)
@@ -172,6 +178,7 @@ def test_a_distilled_subtraction_needs_no_bias_model(settings, model, tmp_path):
     assert agreement.mean() > 0.8
 
 
+@pytest.mark.slow
 def test_the_last_layer_of_bare_embeddings_is_the_one_that_the_model_gets(model):
     model.fit(X, y)
     vectors = model._outputs(X_fair, hidden=True)
@@ -181,6 +188,7 @@ def test_the_last_layer_of_bare_embeddings_is_the_one_that_the_model_gets(model)
     assert_array_equal(pickle.loads(pickle.dumps(bare)).predict(vectors), bare.predict(vectors))
 
 
+@pytest.mark.slow
 def test_a_frozen_encoder_runs_once_for_each_image_and_a_batch_at_a_time(model, batches, tmp_path):
     paths = written(X[:300], tmp_path)
     model.set_params(image_size=40).fit(paths[:200], y[:200])
@@ -199,6 +207,7 @@ def test_a_frozen_encoder_runs_once_for_each_image_and_a_batch_at_a_time(model, 
     assert max(map(len, batches)) <= model.batch_size
 
 
+@pytest.mark.slow
 def test_memory_serves_another_process_and_never_a_file_that_has_changed(model, batches, tmp_path):
     paths = written(X[:60], tmp_path)
     model.set_params(memory=str(tmp_path / "features"))
@@ -231,6 +240,7 @@ class Interrupt(Callback):
             raise KeyboardInterrupt
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("frozen", [True, False])
 def test_a_stopped_fit_resumes_to_the_same_model(frozen, model, tmp_path, monkeypatch, capsys):
     model.set_params(freeze_encoder=frozen, max_epochs=2, callbacks=[Interrupt()], batch_size=16)
@@ -252,6 +262,7 @@ def test_accumulation_changes_nothing_even_with_batch_norm(model):
     assert_allclose(model.predict_proba(X[:8]), whole, atol=1e-3)
 
 
+@pytest.mark.slow
 def test_long_training_reaches_scikit_learns_weighted_regression(model):
     weight = np.where(tinted == y, 1, 5.0)
     model.set_params(max_epochs=400, batch_size=400, lr=0.1, weight_decay=0).fit(X, y, weight)
@@ -261,6 +272,7 @@ def test_long_training_reaches_scikit_learns_weighted_regression(model):
     assert np.mean(exact.predict(features) == model.predict(X)) > 0.97
 
 
+@pytest.mark.slow
 def test_it_works_with_labels_validation_a_pipeline_a_search_and_threads(model):
     labels = pd.DataFrame({"rows": y, "tint": 1 * tinted})
     assert np.mean(clone(model).fit(X, labels).predict(X)[:, 1] == tinted) > 0.95
@@ -282,6 +294,7 @@ def test_it_works_with_labels_validation_a_pipeline_a_search_and_threads(model):
     assert search.predict_proba(X[:0]).shape == (0, 2)
 
 
+@pytest.mark.slow
 def test_a_blind_search_needs_no_eraser_for_a_column_that_the_model_never_reads(model, tmp_path):
     search = sd.DebiasSearchCV(TINT, model, blind=True, verbose=0).fit(FRAME, y)
     assert "reads only the images" in search.results_.loc["erase", "skipped"]

@@ -51,6 +51,7 @@ def test_the_site_is_one_suspect_with_the_pull_of_its_rows():
     assert overlap(pickle.loads(pickle.dumps(found)), new.X, new.site) > 0.95
 
 
+@pytest.mark.slow
 def test_its_bias_model_removes_the_site_as_the_site_itself_does():
     bias = find(MODEL, X, y, kinds="embedding").bias(0)
     train, main = embedded(3000, 0.9, seed=2), sd.OffsetLogisticRegression()
@@ -64,6 +65,7 @@ def test_its_bias_model_removes_the_site_as_the_site_itself_does():
         clone(bias).fit(X[:, :60], y)
 
 
+@pytest.mark.slow
 def test_every_form_of_embeddings_gives_the_same_suspects():
     expected = find(PROBA, X, y, kinds="embedding")
     other = np.arange(len(y)) % 2
@@ -86,6 +88,7 @@ def test_a_column_that_holds_the_site_names_the_suspect():
     assert "Nearly the same rows have: cluster" in found._repr_html_()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("agreement", [0.5, 0.9])
 @pytest.mark.parametrize("class_gap", [2.5, 12])
 def test_a_cluster_that_is_a_class_does_not_lead(class_gap, agreement):
@@ -100,6 +103,7 @@ def test_a_shortcut_that_always_holds_gets_no_all_clear():
     assert "add rows that go against it" in repr(found)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", ["errors at random", "a fair model"])
 def test_false_alarms_are_rare(case):
     assert sum(one_run(case, 300, seed)[0] for seed in range(20)) <= 1
@@ -156,6 +160,7 @@ CHANGES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", CHANGES)
 def test_a_simple_property_is_called_by_its_name(kind, encoder):
     images = [CHANGES[kind](each) if cue else each for each, cue in zip(IMAGES, CUE, strict=True)]
@@ -175,6 +180,7 @@ def marked(images, cue):
     return np.uint8((grey + bars * cue[:, None, None, None]).clip(0, 255))
 
 
+@pytest.mark.slow
 def test_the_page_shows_a_cluster_in_thumbnails_and_stands_alone(encoder, tmp_path):
     images, names = marked(IMAGES, CUE), np.array(["<b>well</b>", "ill"])
     frame = pd.DataFrame({"file": written(images, tmp_path)})
@@ -212,6 +218,7 @@ def test_the_largest_page_is_under_5_megabytes():
     assert n_thumbnails * len(base64.b64encode(Picture(noise).thumbnail())) < 4.5e6
 
 
+@pytest.mark.slow
 def test_clusters_refuse_an_encoder_that_has_changed(encoder, tmp_path):
     images, folder = marked(IMAGES, CUE), shutil.copytree(encoder, tmp_path / "encoder")
     found = find(leaning(LABELS, CUE), images, LABELS, encoder=folder)

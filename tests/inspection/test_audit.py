@@ -23,6 +23,7 @@ def first_cues(audit):
     return audit.cues.groupby("label")["cue"].first().to_dict()
 
 
+@pytest.mark.slow
 def test_snli_contradictions_are_given_away_by_nobody_and_sleeping(shared_data):
     snli = pd.read_json(shared_data / "snli_train.jsonl.gz", lines=True)
     cues = audit_bias(snli, snli.label, DummyClassifier()).cues

@@ -38,6 +38,7 @@ CELLS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CELLS)
 def test_cells_as_files_and_databases_give_them_are_searched_and_audited(name):
     cells, kind = CELLS[name]
@@ -95,6 +96,7 @@ def test_whole_numbers_that_are_ids_are_read_so_and_ranked_whole():
     assert find(two_columns(p), X, kinds="number").columns["pull"].max() < 0.2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "form", [pd.DataFrame, pl.DataFrame, lambda X: pd.DataFrame(X).to_dict("records")]
 )
@@ -146,6 +148,7 @@ def test_new_rows_are_read_as_the_suspects_kind_or_refused():
         found.slices(X.astype(int), name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("word", ["东北", "西安市", "北京大学"])
 def test_a_chinese_word_is_found_whole(word):
     rng = np.random.default_rng(0)

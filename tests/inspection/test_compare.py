@@ -128,6 +128,7 @@ def test_a_slice_on_which_the_score_is_undefined_is_nan():
     assert found.loc["t", "plain"].isna().to_dict() == {"no ants": True, "mixed": False}
 
 
+@pytest.mark.slow
 def test_fit_parameters_reach_the_models_that_take_them(routing):
     weight, bias = 1 + np.arange(len(y)) % 3, LogisticRegression()
     search = GridSearchCV(sd.ResidualFitClassifier(bias, PLAIN), {"strength": [1]}, cv=2)
@@ -153,6 +154,7 @@ def test_memory_goes_on_from_where_it_stopped_and_changes_nothing(fits, tmp_path
     assert not changed.summary.equals(resumed.summary)
 
 
+@pytest.mark.slow
 def test_jobs_change_nothing_and_progress_is_shown(capsys):
     parallel = compare_models(MODELS, X, y, TESTS, n_jobs=2)
     assert "fitting" in capsys.readouterr().err

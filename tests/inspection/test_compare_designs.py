@@ -33,6 +33,7 @@ MODELS = {"plain": GaussianNB(), "DRiFt": sd.ResidualFitClassifier(BIAS, PLAIN, 
 QUIET = {"seeds": [0], "verbose": 0}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("cv", "groups"), [(3, None), (LeaveOneGroupOut(), SITE)])
 def test_the_pooled_scores_are_those_of_cross_val_predict(cv, groups):
     weight, scoring = 1 + np.arange(240) % 3, ["accuracy", "neg_log_loss"]

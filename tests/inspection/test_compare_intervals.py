@@ -45,6 +45,7 @@ def test_each_closed_form_is_scikit_learns_metric_without_each_group(n_classes, 
         assert_allclose(found, expected, err_msg=name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("design", "target", "pair", "metric"),
     [

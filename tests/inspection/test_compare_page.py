@@ -35,6 +35,7 @@ class Page(HTMLParser):
         self.text += data
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_tests", [1, 3])
 def test_markup_stays_text_in_the_page_the_notebook_and_the_plot(n_tests, tmp_path):
     markup = '"><script>{a}</script> $\\x$'

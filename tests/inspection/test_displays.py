@@ -88,6 +88,7 @@ def test_cues_and_labels_are_drawn_as_text():
     assert {*AWKWARD, *y} <= drawn_texts(display)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings", [{}, {"strength": 2, "bias_weight": 0.3}, {"keep_prior": False}]
 )
@@ -197,6 +198,7 @@ def test_heuristics_and_models_are_drawn_as_text():
     assert {*AWKWARD, *predicted} <= drawn_texts(display)
 
 
+@pytest.mark.slow
 def test_only_plotting_needs_matplotlib():
     script = (
         "import sys; sys.modules['matplotlib'] = None\n"

@@ -247,6 +247,7 @@ CELLS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CELLS)
 def test_each_kind_of_column_gives_a_readable_suspect(name):
     has, (cells, cue) = np.arange(600) > 400, CELLS[name]
@@ -281,6 +282,7 @@ def test_any_table_will_do(make_table, form):
     assert set(found.examples(0)["y_true"]) == {"well"}
 
 
+@pytest.mark.slow
 def test_pairs_have_words_by_side_length_and_overlap():
     rng = np.random.default_rng(0)
     evidence, claims = texts(rng, 1500)[0], texts(rng, 1500)[0]
@@ -325,6 +327,7 @@ def test_a_regressors_pull_is_in_the_units_of_y():
     assert "DebiasSearchCV(found.bias(0), main)" in found._repr_html_()
 
 
+@pytest.mark.slow
 def test_choices_have_style_and_the_options_words():
     rng = np.random.default_rng(0)
     counts = np.resize([2, 3], 900)

@@ -54,11 +54,13 @@ def alarms(name, n_runs, n_rows=600, grouped=True):
     return count
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["table", "texts", "long texts", "clustered table"])
 def test_noise_is_called_harmful_in_one_run_of_twenty_at_most(name):
     assert alarms(name, 20) <= 1
 
 
+@pytest.mark.slow
 def test_clustered_rows_need_their_groups():
     assert alarms("clustered table", 4, 2000, grouped=False) > alarms("clustered table", 4, 2000)
 

@@ -41,6 +41,7 @@ FUNCTIONS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_every_form_gives_what_the_estimator_does(name):
     model, bias = FUNCTIONS[name], sd.ColumnsOnly("site")

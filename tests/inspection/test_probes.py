@@ -56,6 +56,7 @@ def test_a_model_that_ignores_the_terms_is_never_flagged():
         assert not summary["flagged"].any()
 
 
+@pytest.mark.slow
 def test_equal_sensitivity_is_seldom_flagged_and_one_outlier_is():
     def rate(lean, n_runs):
         models = (bag_of_words(seed, "Laplace", {"muslim": lean}) for seed in range(n_runs))

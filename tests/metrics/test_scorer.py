@@ -42,6 +42,7 @@ def fitted():
     return LogisticRegression().fit(*make_table(600, 0.9, seed=1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("routing", [False, True])
 def test_a_search_on_biased_rows_finds_what_suits_shifted_rows(routing):
     X, y = make_table(6000, 0.9)
@@ -98,6 +99,7 @@ def test_whole_weights_act_as_repeated_rows(fitted):
     assert scorer(fitted, X, y) != pytest.approx(repeated, abs=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("routing", [False, True])
 @pytest.mark.parametrize("several", [False, True])
 def test_a_search_hands_over_the_users_weights(routing, several):

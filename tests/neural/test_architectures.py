@@ -10,7 +10,7 @@ from torch.nn.functional import cross_entropy
 from transformers import AutoModelForSequenceClassification
 
 from sklearn_drift.neural.training import _hardware
-from sklearn_drift.neural.transformer import _module
+from sklearn_drift.neural.transformer import _text_module
 from sklearn_drift.neural.transformer._anatomy import HALF_PRECISIONS, MASK_PADDING
 from tests.toys import UNPADDED, stock_inputs, stock_proba, toy_neural, uneven, write_toy_model
 
@@ -27,12 +27,13 @@ def trained(request, pairs, tmp_path_factory):
     return clf.net_, folder
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("training", [False, True])
 def test_the_unpadded_path_has_the_stock_logits_and_gradients(
     trained, training, pairs, monkeypatch
 ):
     X, y = uneven(pairs[0])[:20], torch.arange(20) % 3
-    monkeypatch.setattr(_module, "run_stock", None)
+    monkeypatch.setattr(_text_module, "run_stock", None)
     module, folder = copy.deepcopy(trained[0].module_), trained[1]
     module.double().train(training)
     for layer in module.modules():
@@ -68,6 +69,7 @@ def test_the_unpadded_path_drops_out_where_the_stock_model_does(trained, pairs):
             assert any((logits - expected).abs().max() < 1e-5 for logits in tries)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model_type", [*sorted(MASK_PADDING), "convbert", "fnet"])
 def test_auto_precision_trains_and_a_row_does_not_depend_on_its_batch(
     model_type, bert, pairs, tmp_path, monkeypatch
@@ -90,6 +92,7 @@ def test_auto_precision_trains_and_a_row_does_not_depend_on_its_batch(
         assert np.abs(bert.predict_proba(X) - expected).max() > 1e-4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model_type", "settings"),
     [

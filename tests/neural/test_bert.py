@@ -22,6 +22,7 @@ from tests.toys import TINY_BERT, stock_inputs, stock_proba, toy_tokenizer, unev
 HEAD = ["ENTAILMENT", "NEUTRAL", "CONTRADICTION"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "lr", "frozen"),
     [
@@ -204,6 +205,7 @@ def any_architecture(any_folder, bert):
     return bert.set_params(model=any_folder, lr=0.01)
 
 
+@pytest.mark.slow
 def test_any_architecture_trains_exports_and_pickles(any_architecture, pairs, tmp_path):
     X, y = uneven(pairs[0])[:30], pairs[1][:30]
     clf = any_architecture.fit(X, y)
@@ -229,6 +231,7 @@ def n_encoded(any_architecture, monkeypatch):
     return counts
 
 
+@pytest.mark.slow
 def test_a_frozen_encoder_is_unchanged_and_reads_each_row_once(any_architecture, pairs, n_encoded):
     X, y = uneven(pairs[0])[:30], pairs[1][:30]
     start = transformers.AutoModel.from_pretrained(any_architecture.model)
@@ -246,6 +249,7 @@ def test_a_frozen_encoder_is_unchanged_and_reads_each_row_once(any_architecture,
     assert clf.history_[-1, "valid_loss"] == pytest.approx(loss, abs=1e-5)
 
 
+@pytest.mark.slow
 def test_memory_spares_a_second_fit_the_encoding_and_changes_no_result(
     any_architecture, pairs, n_encoded, tmp_path
 ):
@@ -261,6 +265,7 @@ def test_memory_spares_a_second_fit_the_encoding_and_changes_no_result(
     assert sum(n_encoded) == (len(y) if averages else 0)
 
 
+@pytest.mark.slow
 def test_memory_tells_rows_and_encoders_apart_and_a_pickle_needs_none(bert, pairs, tmp_path):
     (X, y), cache = pairs, tmp_path / "cache"
     clone(bert).fit(X, y).save_pretrained(tmp_path / "trained")

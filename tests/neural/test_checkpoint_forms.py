@@ -75,6 +75,7 @@ def test_for_a_new_head_markers_stay_whole_and_structure_stays_text(bert, traine
         assert_allclose(each.predict_proba(X), stock_proba(tmp_path / "export", X), atol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [None, "distilbert/distilgpt2"])
 def test_a_decoder_tells_where_a_pairs_first_text_ends(bert, name, tmp_path):
     X = [("It rains.", "It is wet."), ("It rains.It is", " wet.")]
@@ -99,6 +100,7 @@ def test_a_decoders_trained_head_gets_pairs_as_it_learned_them(bert, pairs, tmp_
     assert_allclose(bert.predict_proba([("ab", "cd")]), expected, atol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(
     transformers.__version__.startswith("5.5."),
     reason="its own Gemma 3 cannot train on text alone, and its Qwen 3.5 does not load this",

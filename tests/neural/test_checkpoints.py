@@ -23,6 +23,8 @@ from sklearn_drift import (
 from tests.neural.interrupting import Crash, Steps, crash_at
 from tests.toys import uneven, weights_of
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def resumable(bert, tmp_path):

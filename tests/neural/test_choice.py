@@ -113,6 +113,7 @@ def test_the_loss_has_the_offsets_and_weights_and_validation_rows_may_be_wider(m
     assert_allclose(seen[0], softmax(scores, axis=1), atol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("params", [{}, {"lora": 2}, {"freeze_encoder": True}], ids=str)
 def test_a_resumed_fit_is_exact_and_stock_transformers_runs_its_export(model, params, tmp_path):
     model.set_params(max_epochs=2, lr=0.01, callbacks=[Steps()], checkpoint_every=1, **params)
@@ -155,6 +156,7 @@ def test_a_frozen_encoder_is_cached(model, reward, tmp_path):
     assert list(tmp_path.rglob("output.pkl"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("prompt", "lengths", "hidden"),
     [
@@ -226,6 +228,7 @@ def test_the_algorithms(model, reward):
         assert_allclose(clf.predict_proba(X), softmax(scores - offset, axis=1), atol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::sklearn_drift.exceptions.BiasModelWarning")
 def test_a_grouped_search(model):
     clf = sd.ResidualFitClassifier(sd.OptionStyle(), model.set_params(max_epochs=10), cv=2)

@@ -102,6 +102,7 @@ texts = st.lists(st.sampled_from([*WORDS, "🐈", "猫", "[SEP]", "\ud83d"]), ma
 )
 
 
+@pytest.mark.slow
 def test_a_prediction_depends_on_neither_order_nor_batch(neural, pairs):
     neural.fit(*pairs)
 
@@ -115,6 +116,7 @@ def test_a_prediction_depends_on_neither_order_nor_batch(neural, pairs):
     check()
 
 
+@pytest.mark.slow
 @settings(max_examples=5, suppress_health_check=list(HealthCheck))
 @given(names=st.sets(st.integers(-99, 99), min_size=3, max_size=3).map(sorted))
 def test_renaming_the_labels_in_order_changes_nothing(bert, pairs, names):
@@ -152,6 +154,7 @@ def test_accumulating_gradients_is_a_larger_batch(toy_bert_without_dropout, bert
     assert_allclose(small.predict_proba(X), bert.fit(X, y).predict_proba(X), atol=1e-4)
 
 
+@pytest.mark.slow
 def test_long_texts_are_cut_with_one_warning_that_counts_them(neural, pairs):
     neural.set_params(max_length=16).fit(*pairs)
     huge = "the car " * 125_000

@@ -39,6 +39,7 @@ def changed_weights(start, export):
     return {name for name in before if not torch.equal(before[name], after[name])}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model_type", ["bert", "roberta", "distilbert", "gpt2", "llama", "bart"])
 def test_a_rank_trains_every_linear_layer_and_exports_merged(model_type, bert, pairs, tmp_path):
     X, folder = uneven(pairs[0]), write_toy_model(tmp_path / "start", model_type)
@@ -56,6 +57,7 @@ def test_a_rank_trains_every_linear_layer_and_exports_merged(model_type, bert, p
     assert bert.lr_ == 2e-3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [
@@ -93,6 +95,7 @@ def test_training_is_that_of_a_stock_peft_model(settings, bert, pairs, tmp_path)
     assert_allclose(bert.predict_proba(X), expected, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_a_checkpoint_holds_only_what_trains_and_resumes_exactly(bert, pairs, tmp_path):
     stopping = EarlyStopping("train_loss", load_best=True, sink=len)
     bert.set_params(lora=2, max_epochs=2, callbacks=[Steps(), stopping])
@@ -116,6 +119,7 @@ def test_a_checkpoint_holds_only_what_trains_and_resumes_exactly(bert, pairs, tm
     assert len(steps) == 12
 
 
+@pytest.mark.slow
 @learns_nothing
 def test_it_works_in_an_algorithm_and_a_search_and_its_pickle_needs_no_peft(
     bert, pairs, monkeypatch
@@ -128,6 +132,7 @@ def test_it_works_in_an_algorithm_and_a_search_and_its_pickle_needs_no_peft(
     assert_array_equal(pickle.loads(stored).predict_proba(pairs[0]), search.predict_proba(pairs[0]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
@@ -182,6 +187,7 @@ def write_adapter(folder, base, auto_class, task_type, config=None, **options):
     return model.eval()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model_type", "config"),
     [

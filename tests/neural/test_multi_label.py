@@ -48,6 +48,7 @@ def trained(tmp_path_factory):
     return folder, stock_logits(folder)[:, [1, 2, 0]]
 
 
+@pytest.mark.slow
 def test_each_model_learns_the_labels(neural):
     neural.set_params(max_epochs=25, lr=0.02, batch_size=32).fit(X, Y)
     assert neural.classes_.tolist() == ["hot", "big", "old"]
@@ -57,6 +58,7 @@ def test_each_model_learns_the_labels(neural):
     assert_allclose(pickle.loads(pickle.dumps(neural)).predict_proba(X), neural.predict_proba(X))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("params", [{}, {"lora": 2}, {"freeze_encoder": True}], ids=str)
 def test_a_resumed_fit_is_exact_and_stock_transformers_runs_its_export(bert, params, tmp_path):
     bert.set_params(max_epochs=2, lr=0.01, callbacks=[Steps()], checkpoint_every=1, **params)

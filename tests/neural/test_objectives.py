@@ -53,6 +53,7 @@ def test_each_steps_gradient_is_the_closed_form(bert, pairs, params, strengths):
         assert loss == pytest.approx(-log_proba[gold].mean(), abs=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Training starts afresh")
 def test_an_annealed_fit_resumes_exactly_and_is_no_other_schedules(bert, pairs, tmp_path):
     bert.set_params(max_epochs=3, checkpoint_dir=tmp_path, checkpoint_every=2, callbacks=[Steps()])
@@ -91,6 +92,7 @@ class Shouting(BertNLI):
         return super().fit(X, y, **params)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "clf",
     [
@@ -124,6 +126,7 @@ class WithState(ResidualFitClassifier):
         return HardClassesFirst()
 
 
+@pytest.mark.slow
 def test_an_objectives_state_is_checkpointed(bert, pairs, tmp_path):
     bert.set_params(max_epochs=2, checkpoint_every=2, callbacks=[Steps()], device="cpu")
     stateless, whole = (a(main=bert).fit(*pairs).main_ for a in (ResidualFitClassifier, WithState))

@@ -35,6 +35,7 @@ def wide(bert, tmp_path):
     return bert.set_params(model=folder, device="cpu")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("has_it", [False, True])
 def test_auto_is_bf16_where_the_cpu_has_it_and_the_model_is_wide(
     has_it, cpu_has_bf16, wide, toy_bert, pairs
@@ -65,6 +66,7 @@ def test_auto_on_cuda_is_a_half_precision_only_where_that_is_safe(
     assert chosen == [on_new_card, on_old_card]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recorded", [True, False], ids=["format 3", "earlier"])
 def test_a_run_begun_in_fp32_resumes_in_fp32(recorded, cpu_has_bf16, wide, pairs, tmp_path):
     cpu_has_bf16(False)
@@ -98,6 +100,7 @@ def test_a_bf16_fit_resumes_exactly(bert, pairs, tmp_path):
     assert_array_equal(weights_of(bert), expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model_type", ["bert", "distilbert", "electra", "gpt2"])
 def test_predicting_in_bf16_is_close_and_needs_no_refit(model_type, bert, pairs, tmp_path):
     X = uneven(pairs[0])

@@ -19,7 +19,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn_drift import BertChoice, BertNLI, HypothesisOnly, SubtractBiasClassifier
 from sklearn_drift.datasets import load_nli
 from sklearn_drift.neural.training import has_bf16, has_int8
-from sklearn_drift.neural.transformer import _module, _precisions, _prediction
+from sklearn_drift.neural.transformer import _precisions, _prediction, _text_module
 from sklearn_drift.neural.transformer._products import Int8Product
 from tests.toys import UNPADDED, learns_nothing, stock_proba, uneven, weights_of, write_toy_model
 
@@ -56,6 +56,7 @@ def assert_same_rows(found, expected):
     assert errors.max() < 0.01
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model_type", "activation"), [*((name, "gelu") for name in UNPADDED), ("bert", "relu")]
 )
@@ -66,7 +67,7 @@ def test_each_precision_is_as_near_to_stock_as_it_should_be(
     bert.set_params(model=write_toy_model(tmp_path / "start", model_type, **settings), lr=0.01)
     bert.set_params(device="cpu").fit(X[:32], pairs[1][:32]).save_pretrained(tmp_path)
     expected = stock_proba(tmp_path, X[::9])
-    monkeypatch.setattr(_module.TransformerModule, "forward", None)
+    monkeypatch.setattr(_text_module.TextTransformerModule, "forward", None)
     for precision, (low, high) in {"fp32": (-1, 1e-5), "bf16": (1e-5, 0.02)}.items():
         assert low < np.abs(in_precision(bert, precision, X)[::9] - expected).max() < high
     assert 1e-5 < np.abs(in_precision(bert, "int8", X)[::9] - expected).max() < 0.03
@@ -159,6 +160,7 @@ def test_threads_round_the_weights_once_and_agree(int8, X, monkeypatch):
     assert len(calls) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("precision", ["bf16", "int8"])
 @pytest.mark.parametrize("edit", ["bias", "row", "column", "refit"])
 def test_the_rounded_weights_follow_the_model(precision, edit, int8, X, pairs):
@@ -192,6 +194,7 @@ def test_a_servers_own_torch_settings_change_nothing(context, int8, X):
     assert_allclose(loaded.predict_proba(X), found[1], atol=2e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model_type", "features", "cause", "used"),
     [
@@ -265,6 +268,7 @@ def test_a_subtractions_cache_tells_the_precisions_apart(bert, pairs, tmp_path):
     assert np.abs(exact - rounded).max() > 1e-5
 
 
+@pytest.mark.slow
 def test_a_grouped_search_tries_each_precision_in_a_pipeline(int8, X, pairs):
     search = GridSearchCV(
         make_pipeline(FunctionTransformer(), clone(int8).set_params(lora=2)),

@@ -23,6 +23,8 @@ from tests.images.toys import save_tiny, stripes
 from tests.neural.interrupting import Crash, Steps, crash_at
 from tests.toys import toy_neural, uneven, write_toy_bert, write_toy_model
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 DEVICE_FOLDER = ROOT.parent / "shared" / "pretend_device"
 

@@ -11,6 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from tests.neural.ranked_script import train, train_other_kinds, train_worst_group
 from tests.toys import write_toy_model
 
+pytestmark = pytest.mark.slow
+
 LAUNCHERS = {
     "torchrun": "torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {}",
     # accelerate starts several processes only when told of GPUs; with none visible, we use the CPU.

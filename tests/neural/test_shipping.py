@@ -76,6 +76,7 @@ def subtracted(source):
     return sd.SubtractBiasClassifier(CUES, main, strength=1).fit(TEXTS, LABELS)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["folder", "tokenizer", "model", "pipeline", "trainer", "adapter"])
 def test_any_source_predicts_as_it_does_and_is_not_changed(form, source, tmp_path):
     model, tokenizer = stock_model(), toy_tokenizer()
@@ -142,6 +143,7 @@ def test_it_serves_in_the_tools_and_as_the_start_of_a_repair(source):
         sd.ResidualFitClassifier(CUES, ours).fit(TEXTS, y)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "algorithm",
     [sd.ResidualFitClassifier, sd.ReweightClassifier, sd.ConfidenceRegularizedClassifier],
@@ -194,6 +196,7 @@ def test_what_a_checkpoint_cannot_predict_is_refused(source, subtracted, tmp_pat
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("wrap", [None, FrozenEstimator, make_pipeline])
 def test_exporting_the_main_model_of_a_subtraction_warns(wrap, source, tmp_path):
     theirs, y = sd.BertNLI.from_pretrained(source), np.char.upper(LABELS[:60])
@@ -237,6 +240,7 @@ def test_a_distilled_export_gives_the_subtracted_probabilities(
             assert_allclose(proba, found, atol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*does not follow closely")
 @pytest.mark.parametrize("lora", [None, 2])
 @pytest.mark.parametrize("architecture", ["bert", "llama"])
@@ -260,6 +264,7 @@ def test_distilling_trains_only_the_upper_half_of_the_layers(architecture, lora)
     assert "embed" not in changed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["labels", "options"])
 def test_several_labels_and_options_are_distilled_too(kind):
     if kind == "labels":

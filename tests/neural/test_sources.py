@@ -41,6 +41,7 @@ def assert_predicts_as(ours, model, tokenizer, texts):
     assert_allclose(ours.predict_proba(texts), expected[:, order], atol=1e-5)
 
 
+@pytest.mark.slow
 def test_no_clone_or_pickle_reads_the_source_again(tmp_path):
     folder = saved(stock_model(), tmp_path / "theirs")
     ours, again = (sd.BertNLI.from_pretrained(folder, verbose=0) for _ in range(2))

@@ -20,6 +20,7 @@ def frequent_switches():
     sys.setswitchinterval(interval)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "kind", ["unpadded", "decoder", "frozen", "frozen decoder", "DecomposableAttention", "ESIM"]
 )

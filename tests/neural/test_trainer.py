@@ -90,6 +90,7 @@ SET_UPS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [*SET_UPS, "decoder", "list"])
 def test_zero_offsets_give_the_stock_weights_and_others_do_not(name, make, rows, tmp_path):
     settings = SET_UPS.get(name, {})
@@ -189,6 +190,7 @@ def test_what_would_train_wrongly_in_silence_is_refused(make, rows, toy):
         toy(loss=lambda z, y, n: cross_entropy(z, y) + z.square().mean()).train()
 
 
+@pytest.mark.slow
 def test_columns_in_another_order_than_the_label_ids_are_refused(make):
     X, names = make_biased_nli(300, bias_rate=0.7, random_state=0)
     ids = [["entailment", "neutral", "contradiction"].index(name) for name in names]
@@ -311,6 +313,7 @@ def by_outputs(self, model, inputs):
     return cross_entropy(outputs["logits"], inputs["labels"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("wrapper", ["none", "compiled", "parallel"])
 @pytest.mark.parametrize(
     "kind",
@@ -392,6 +395,7 @@ def test_a_model_may_divide_its_loss_by_the_items_in_the_batch(toy):
     assert_one_step(trainer)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [Trainer, DriftTrainer])
 @pytest.mark.parametrize("family", ["bert", "llama"])
 def test_the_step_under_accumulation_is_as_the_docs_say(kind, family, make, rows, tmp_path):
@@ -443,6 +447,7 @@ def test_offsets_of_other_rows_are_refused(prior, toy):
         toy(rows=toy_rows(rng.permutation(offsets), labels)).get_train_dataloader()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("prior", PRIORS)
 def test_honest_offsets_pass_however_weak_or_strong(prior, toy):
     rng, trainer = np.random.default_rng(0), toy()

@@ -33,6 +33,7 @@ class Shrink(Callback):
         net.module_.model.get_input_embeddings().weight.data.mul_(0.5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "callbacks"),
     [
@@ -59,6 +60,7 @@ def test_the_used_rows_train_as_in_the_whole_table(settings, callbacks, bert, pa
     assert np.quantile(np.abs(weights_of(bert) - weights_of(whole)), 0.99) < 1e-5
 
 
+@pytest.mark.slow
 def test_the_norm_of_very_many_values_is_right():
     values = torch.full((110_000_001,), 0.1)
     assert norm(values).item() == pytest.approx(0.1 * len(values) ** 0.5, rel=1e-4)

@@ -13,6 +13,7 @@ from tests.toys import VECTORS, toy_neural
 both = pytest.mark.parametrize("model", [DecomposableAttention, ESIM])
 
 
+@pytest.mark.slow
 @both
 def test_it_learns_a_rule_that_needs_both_texts(model):
     X, y = make_biased_nli(2400, bias_rate=0, noise=0, random_state=0)
@@ -56,6 +57,7 @@ def test_vectors_move_only_if_asked(pairs):
     assert not torch.equal(vectors(), vectors(freeze_embeddings=False))
 
 
+@pytest.mark.slow
 @both
 def test_the_default_vectors_need_no_file(model, pairs):
     clf = model(hidden_size=8, max_epochs=1, verbose=0).fit(*pairs)

@@ -41,6 +41,7 @@ class CountedBias(LogisticRegression):
         return super().fit(X, y, sample_weight)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("main", "lacks"),
     [
@@ -64,6 +65,7 @@ def test_any_classifier_gets_what_it_can_take(main, lacks):
     assert found.score(SHIFTED[0], names[SHIFTED[1]]) > plain + 0.02
 
 
+@pytest.mark.slow
 def test_it_makes_the_fits_that_it_announces_and_none_again_with_memory(tmp_path, capsys):
     bias = sd.ColumnsOnly("site", CountedBias())
     found = search(Counted(), bias, memory=str(tmp_path), verbose=1)
@@ -79,6 +81,7 @@ def test_it_makes_the_fits_that_it_announces_and_none_again_with_memory(tmp_path
     assert not found.fit(X, 1 - y).predict(X)[X["scan"] > 3].any()
 
 
+@pytest.mark.slow
 def test_threads_dask_and_polars_give_the_same_results():
     from distributed import Client
 
@@ -123,6 +126,7 @@ def test_a_models_own_threshold_is_scored_and_never_lost():
     assert "threshold" in results.loc["subtract", "skipped"]
 
 
+@pytest.mark.slow
 def test_it_nests_in_cross_validation_and_in_a_comparison(routing):
     outside, rows = search(remedies=["none", "drift"]), X[["scan", "proxy"]]
     given = {"X_bias": X[["site"]]}
@@ -134,6 +138,7 @@ def test_it_nests_in_cross_validation_and_in_a_comparison(routing):
     assert found.summary["gain_low"].iloc[1] > 0
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::sklearn_drift.exceptions.BiasModelWarning")
 def test_the_winner_is_written_or_the_missing_step_is_named(bert, pairs, tmp_path):
     rows, cues = pairs[0].to_numpy().tolist(), sd.TermsOnly(["actually", "clearly", "indeed"])

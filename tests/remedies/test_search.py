@@ -150,6 +150,7 @@ def test_rows_of_no_weight_do_not_count():
     assert weighted.fit(rows, labels, np.repeat([1, 0], 600)).best_remedy_ == "drift"
 
 
+@pytest.mark.slow
 def test_copies_of_a_row_are_no_more_evidence_than_the_row(fitted):
     def width(found):
         return np.ptp(found.results_.loc["drift", ["gain_low", "gain_high"]].to_numpy())

@@ -22,7 +22,7 @@ class Category(Column):
         """Lists count if they repeat, as tags do and vectors don't."""
         if all(map(pd.api.types.is_scalar, sample := present[:200].tolist())):
             return not any(isinstance(cell, bytes) for cell in sample)
-        is_plain = all(isinstance(cell, _TYPES) for cell in sample)
+        is_plain = all(isinstance(cell, _TYPES) and getattr(cell, "ndim", 0) < 2 for cell in sample)
         return is_plain and len(set(map(str, sample))) <= len(sample) / 2
 
     @classmethod
