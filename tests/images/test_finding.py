@@ -259,3 +259,10 @@ def test_a_cluster_that_follows_noisy_labels_comes_after_a_milder_shortcut():
     assert found.summary["harmful"][:2].all()
     assert found.summary["extra_errors"].idxmax() > 0
     assert overlap(found, vectors, sites) > 0.9
+
+
+def test_a_cue_too_faint_for_a_cluster_gets_no_all_clear():
+    vectors = np.c_[0.01 * CUE, X[:400]]
+    found = find(leaning(0 * LABELS, CUE), pd.DataFrame({"faint": list(vectors)}), LABELS)
+    assert "No cluster of faint stands out, which does not rule out" in repr(found)
+    assert "does not rule out" not in repr(find(PROBA, X, y, kinds="embedding"))

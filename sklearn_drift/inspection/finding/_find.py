@@ -135,7 +135,7 @@ def find_shortcuts(
         notes=[
             *skip_notes(columns),
             *_limits(found, y, chosen_on, groups),
-            *_limits_of_clusters(table, search),
+            *_limits_of_clusters(table, search, listed),
             *filter(None, [themes.failure, failure]),
         ],
         suspects=[[asdict(condition) for condition in each.conditions] for each in listed],
@@ -219,15 +219,23 @@ def _examples(X: Any, table: Table, search: Search, suspect: Suspect) -> pd.Data
     return examples
 
 
-def _limits_of_clusters(table: Table, search: Search) -> list[str]:
-    if table.pictured() is not None and not search.clusters.are_classes:
-        return ["With encoder=None, only brightness, colour, size and shape were searched."]
-    if not any(each.any() for each in search.clusters.are_classes.values()):
-        return []
-    return [
-        "Clusters that only follow a class are left out. A shortcut that goes with its class in "
-        "nearly every row looks the same: to find one, add rows that go against it."
-    ]
+def _limits_of_clusters(table: Table, search: Search, listed: list[Suspect]) -> list[str]:
+    are_classes, notes = search.clusters.are_classes, []
+    if table.pictured() is not None and not are_classes:
+        notes.append("With encoder=None, only brightness, colour, size and shape were searched.")
+    found = {each.parts[0] for suspect in listed for each in (suspect, *suspect.alike)}
+    if names := [each.field.where for each in are_classes if each not in found]:
+        notes.append(
+            f"No cluster of {', '.join(names)} stands out, which does not rule out a shortcut: a "
+            "cue that hardly moves the embedding forms no cluster. To test one that you suspect, "
+            "add it as a column."
+        )
+    if any(each.any() for each in are_classes.values()):
+        notes.append(
+            "Clusters that only follow a class are left out. A shortcut that goes with its class "
+            "in nearly every row looks the same: to find one, add rows that go against it."
+        )
+    return notes
 
 
 def _limits(found: Predictions, y: Any, chosen_on: np.ndarray, groups: Any) -> list[str]:
