@@ -22,7 +22,8 @@ from .speed_contenders import MAX_LENGTH, Pairs
 
 _CPU = torch.device("cpu")
 _N_TRAIN = 16_000
-_ROUNDS = {"minilm": 16, "cross-encoder": 7}
+_IN_FP32 = ", fp32 only"  # a run that needs neither bf16 nor VNNI
+_ROUNDS = {"minilm": 16, "cross-encoder": 7, f"cross-encoder{_IN_FP32}": 5}
 
 
 def plan(study: Study) -> list[Cell]:
@@ -35,8 +36,10 @@ def run(study: Study, model: str) -> dict[str, Any]:
         raise SystemExit("This benchmark is for the CPU. On a GPU, speed times prediction too.")
     n_rounds, n_rows, n_single = study.choose((1, 12, 2), (_ROUNDS[model], 600, 20))
     X, y = load_pairs(study, "mnli_dev_matched", n_rounds * n_rows)
-    checkpoint = _checkpoint(study, model)
-    contenders, settings = _contenders(study, checkpoint)
+    checkpoint = _checkpoint(study, model.removesuffix(_IN_FP32))
+    precisions = ["fp32", "bf16", "int8"] if has_bf16(_CPU) else ["fp32", "int8"]
+    precisions = ["fp32"] if model.endswith(_IN_FP32) else precisions
+    contenders, settings = _contenders(study, checkpoint, precisions)
     rounds: dict[str, list[Any]] = {name: [] for name in contenders}
     for start in range(0, len(X), n_rows):
         rows = X[start : start + n_rows]
@@ -91,12 +94,11 @@ def _checkpoint(study: Study, model: str) -> Path:
 
 
 def _contenders(
-    study: Study, checkpoint: Path
+    study: Study, checkpoint: Path, precisions: list[str]
 ) -> tuple[dict[str, tuple[Predict, Predict]], dict[str, Any]]:
     """Each contender's function for batches and for one pair, and the set-ups that were chosen."""
     trial = load_pairs(study, "mnli_train", study.choose(4, 200))[0]
     graphs = study.choose(peers.GRAPHS[:2], peers.GRAPHS)
-    precisions = ["fp32", "bf16", "int8"] if has_bf16(_CPU) else ["fp32", "int8"]
     contenders = {}
     settings: dict[str, Any] = {"ours has int8": has_int8(_CPU)}  # else it falls back, and warns
     with TemporaryDirectory() as folder:

@@ -228,6 +228,8 @@ def test_the_readmes_speeds_are_those_of_the_saved_runs():
     for precision, words in {"fp32": "as ONNX Runtime in fp32", "int8": "in int8"}.items():
         medians = rows.loc["onnxruntime", precision]["ours / it"].str.split().str[0]
         assert f"{medians.min()} to {medians.max()} times as fast {words}" in readme
+    (closest,) = rows.loc[[("openvino", "fp32")], "ours / it"].str.split().str[0]
+    assert f"{closest} times as fast as OpenVINO in fp32" in readme
     assert f"at least {rows.loc['ours', 'int8']['as in fp32'].min()}%" in readme
 
 
