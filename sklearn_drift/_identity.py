@@ -154,7 +154,7 @@ def _files(settings: dict[Any, Any]) -> list[str]:
     ]
     named = [path for path in paths if path.name.strip(".") and os.path.exists(path)]
     files = [f for path in named for f in (sorted(path.iterdir()) if path.is_dir() else [path])]
-    return [_content(file.resolve(), _version(file)) for file in files if file.is_file()]
+    return [_content(file.resolve(), file_status(file)) for file in files if file.is_file()]
 
 
 def _revision(estimator: Any) -> Any:
@@ -169,7 +169,8 @@ def _revision(estimator: Any) -> Any:
     return Path(hf_hub_download(name, "config.json")).parent.name
 
 
-def _version(file: Path) -> tuple[int, ...]:
+def file_status(file: Path) -> tuple[int, ...]:
+    """What changes when a file is edited."""
     status = file.stat()
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
 

@@ -6,10 +6,12 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from .._identity import file_status
 from ._decoding import as_rgb, import_pillow, is_pil, opened, orientation_of
 from ._recent import Recent
 
@@ -116,8 +118,8 @@ def _unnested(cell: Any) -> Any:
 
 def file_version(path: str) -> tuple[Any, ...]:
     """The file's place, and what changes when it is edited."""
-    status = os.stat(path := os.path.abspath(os.path.expanduser(path)))
-    return path, status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+    path = os.path.abspath(os.path.expanduser(path))
+    return path, *file_status(Path(path))
 
 
 def _file_digest(path: str) -> bytes:

@@ -42,7 +42,7 @@ class Clusters:
             placing = source | {"mean": mean, "basis": basis.astype(np.float32)}
             points = placed(vectors, placing)
             for count in (each for each in _SIZES if each * _ROWS_A_CLUSTER <= max(len(at), 20)):
-                centres = _centres(points[at], min(count, len(at)))
+                centres = _centres(points[at], count)
                 first = sum(len(each["centres"]) for each in partitions)
                 partitions.append(placing | {"centres": centres, "first": first})
                 nearest = pairwise_distances_argmin(points, centres)
@@ -58,9 +58,11 @@ class Clusters:
 
     def margins(self) -> np.ndarray:
         """Laid out as ``members``: how much nearer each row is to its centre than to the next."""
-        found = []
+        found, basis = [], None
         for partition in self.partitions:
-            points, centres = placed(self.vectors, partition), partition["centres"]
+            if partition["basis"] is not basis:  # several partitions in a row share one
+                basis, points = partition["basis"], placed(self.vectors, partition)
+            centres = partition["centres"]
             squares = np.sort(euclidean_distances(points, centres, squared=True), axis=1)
             found += [np.ptp(squares[:, :2], axis=1)] * len(centres)
         return np.array(found).T

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..columns import Clusters
-from ._proposals import Suspect
+from ._proposals import Suspect, contrast
 
 _MOST_CLUSTERS, _LEAST_Z = 6, 3.0
 _LEAST_PARENT_Z, _LEAST_SHARE_OF_Z = 2.0, 0.6
@@ -33,8 +33,10 @@ def class_clusters(clusters: Clusters, scores: np.ndarray, gold: Any, rows: np.n
     in the cluster, while those of a class are few or lie at its edge.
     """
     found = np.zeros(clusters.members.shape[1], bool)
+    if gold is None:
+        return found
     margins = clusters.margins()
-    for number, carries in enumerate(clusters.members.T) if gold is not None else ():
+    for number, carries in enumerate(clusters.members.T):
         inside, outside = rows & carries, rows & ~carries
         if not (inside.any() and outside.any()):
             continue
@@ -55,12 +57,13 @@ def may_be_classes(suspects: list[Suspect], scores: np.ndarray, gold: Any) -> np
 
     def exceeds(each: Suspect) -> bool:
         both = np.column_stack([scores[:, each.toward], gold[:, each.toward]])
-        pull, own = both[each.carries].mean(axis=0) - both[~each.carries].mean(axis=0)
+        pull, own = contrast(both, each.carries)
         return bool(own < _FOLLOWS_LABELS * pull)
 
     pulling = [] if gold is None else [each for each in suspects if each.toward is not None]
     late = [each for each in pulling if each.is_cluster and not exceeds(each)]
-    return np.array([each in late and any(map(exceeds, pulling)) for each in suspects], bool)
+    late = late if late and any(map(exceeds, pulling)) else []
+    return np.array([each in late for each in suspects], bool)
 
 
 def leading_clusters(
