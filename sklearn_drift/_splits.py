@@ -4,9 +4,19 @@ import warnings
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import check_cv
+from sklearn.model_selection import StratifiedGroupKFold, check_cv
+from sklearn.utils import check_random_state
 
 Splits = list[tuple[np.ndarray, np.ndarray]]
+
+
+class ShuffledGroupFolds(StratifiedGroupKFold):
+    """The folds of scikit-learn 1.8 and later, also under 1.7, whose shuffle loses the strata."""
+
+    def split(self, X: Any, y: Any, groups: Any = None) -> Any:
+        names, codes = np.unique(groups, return_inverse=True)
+        order = check_random_state(self.random_state).permutation(len(names))
+        return StratifiedGroupKFold(self.n_splits).split(X, y, order.argsort()[codes])
 
 
 def partition(cv: Any, X: Any, y: np.ndarray, groups: Any, why: str, stratify: bool) -> Splits:

@@ -16,6 +16,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 import sklearn_drift as sd
 from sklearn_drift.inspection import compare_models, probe_model
@@ -115,6 +116,8 @@ def test_tables_several_labels_and_choices_are_copied_too():
     texts, y = reviews(120)
     X = pl.DataFrame({"text": texts, "stars": np.arange(120) % 5})
     words = make_column_transformer((CountVectorizer(), "text"), remainder="passthrough")
+    # The ColumnTransformer of scikit-learn 1.7 cannot read today's polars.
+    words = make_pipeline(FunctionTransformer(pl.DataFrame.to_pandas), words)
     Y = pd.DataFrame({"good": y, "odd": np.arange(120) % 2})
     clf = sd.InvariantClassifier(CITIES, make_pipeline(words, LogisticRegression())).fit(X, Y)
     assert (clf.classes_.tolist(), clf.predict(X).shape) == (["good", "odd"], (120, 2))

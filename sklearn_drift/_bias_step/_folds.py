@@ -7,13 +7,13 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import KFold, StratifiedGroupKFold, StratifiedKFold
+from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.utils.parallel import Parallel, delayed
 
 from .._cache import remembered
 from .._inner import Adapter, Request, predict_aligned
 from .._rows import Rows
-from .._splits import Splits, partition, splits_of_copies
+from .._splits import ShuffledGroupFolds, Splits, partition, splits_of_copies
 from .._targets import Discrete
 from .._validation import check_count, draw_seed
 from ._lean import rows_of_the_lean
@@ -119,7 +119,7 @@ def default_splitter(n_splits: int, y: np.ndarray, groups: Any, seed: int) -> An
     largest_class = np.unique(y, return_counts=True)[1].max()
     if groups is not None and len(np.unique(groups)) > 1:
         n_splits = min(n_splits, len(np.unique(groups)), max(largest_class, 2))
-        return StratifiedGroupKFold(n_splits, shuffle=True, random_state=seed)
+        return ShuffledGroupFolds(n_splits, shuffle=True, random_state=seed)
     splitter = StratifiedKFold if largest_class >= n_splits else KFold
     return splitter(min(n_splits, len(y)), shuffle=True, random_state=seed)
 

@@ -12,12 +12,14 @@ from types import ModuleType
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import (
     GroupKFold,
     LeaveOneGroupOut,
+    StratifiedGroupKFold,
     StratifiedKFold,
     cross_val_predict,
     cross_validate,
@@ -27,6 +29,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import FunctionTransformer
 
 import sklearn_drift as sd
+from sklearn_drift._bias_step import default_splitter
 from sklearn_drift.exceptions import BiasModelWarning
 from sklearn_drift.metrics import debiasing_weights, make_debiased_scorer
 from tests.toys import VECTORS, NeverFitted, Recorder, learns_nothing, shortcut_data, write_toy_bert
@@ -194,6 +197,17 @@ def test_a_score_of_one_site_says_that_it_is_not_debiased(frozen):
 def test_the_scorer_refuses_a_splitter_that_needs_groups():
     with pytest.raises(ValueError, match="no groups to give to GroupKFold"):
         make_debiased_scorer(SITE, cv=GroupKFold())
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_folds_of_groups_are_stratified_and_are_those_of_scikit_learn(seed):
+    groups = np.arange(90).repeat(1 + np.arange(90) // 30)
+    labels = groups % 2
+    folds = list(default_splitter(3, labels, groups, seed).split(labels, labels, groups))
+    assert [np.bincount(labels[test]).tolist() for _, test in folds] == [[30, 30]] * 3
+    if not sklearn.__version__.startswith("1.7."):
+        stock = StratifiedGroupKFold(3, shuffle=True, random_state=seed)
+        np.testing.assert_equal(folds, list(stock.split(labels, labels, groups)))
 
 
 def test_a_missing_group_is_named():

@@ -219,6 +219,6 @@ def test_with_groups_a_memorised_patient_is_no_shortcut():
     rows, grouped = (audit_bias(X, patient % 2, groups=groups, cv=2) for groups in (None, patient))
     assert rows.summary.auc.to_dict() == {"patient": 1, "ward": 1}
     assert grouped.summary.auc["ward"] == 1
-    assert grouped.summary.auc["patient"] < 0.6  # far less under scikit-learn 1.7's uneven folds
+    assert grouped.summary.auc["patient"] == pytest.approx(0.5)
     assert set(rows.cues.column) == {"patient", "ward"}
     assert set(grouped.cues.column) == {"ward"}

@@ -82,6 +82,7 @@ def test_it_makes_the_fits_that_it_announces_and_none_again_with_memory(tmp_path
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:`apply_async` is deprecated")  # by joblib 1.5, to itself
 def test_threads_dask_and_polars_give_the_same_results():
     from distributed import Client
 

@@ -27,7 +27,8 @@ class Text(Column):
             return False
         if name.strip().lower() in ("text", "hypothesis"):
             return True
-        n_distinct, n_words = present.nunique(), typical_words(present)
+        # The nunique of pandas 2 takes all strings that have a lone surrogate for one.
+        n_distinct, n_words = len(set(present)), typical_words(present)
         is_prose = n_distinct > _MOST_CATEGORIES and n_words >= _FEWEST_WORDS
         has_words = n_words >= 2 or present.str.contains(" ").mean() > 0.5
         return is_prose or (has_words and n_distinct > len(present) / 2)
