@@ -1,10 +1,12 @@
-"""The obvious remedy that a gain must beat: predicting entailment less often."""
+"""The obvious remedy that a gain must beat: a moved decision threshold."""
 
 from typing import Any
 
 import numpy as np
 
 from sklearn_drift.inspection.comparing import Margin, log_probabilities
+
+from .data import Data
 
 
 class MovedThreshold:
@@ -25,6 +27,34 @@ class MovedThreshold:
         return self._margin(X).predict(self.margin)
 
     def _margin(self, X: Any) -> Margin:
-        classes = np.asarray(self.plain.classes_)
-        raw = log_probabilities(self.plain.predict_proba(X))
-        return Margin(raw, classes, classes.tolist().index("entailment"))
+        return _margin(self.plain, X, list(self.plain.classes_).index("entailment"))
+
+
+class BestThreshold:
+    """A plain model with one class's threshold moved, for a test whose errors have no one kind.
+
+    Of the moves that keep ``accuracy`` on the ordinary rows, it takes the best on the challenge
+    rows. That hindsight favours this baseline.
+    """
+
+    def __init__(self, plain: Any, ordinary: Data, challenge: Data, accuracy: float) -> None:
+        self.plain = plain
+        moves = []
+        for column in range(len(plain.classes_)):
+            margins = [_margin(plain, X, column) for X, _ in (ordinary, challenge)]
+            shifts = np.r_[0, margins[1].values]
+            kept, scores = (
+                margin.accuracies(y, shifts, np.ones(len(y)))
+                for margin, (_, y) in zip(margins, (ordinary, challenge), strict=True)
+            )
+            allowed = (kept >= accuracy - 1e-12) | (shifts == 0)
+            best = np.where(allowed, scores, -1).argmax()
+            moves.append((scores[best], column, shifts[best]))
+        _, self.column, self.shift = max(moves)
+
+    def predict(self, X: Any) -> np.ndarray:
+        return _margin(self.plain, X, self.column).predict(self.shift)
+
+
+def _margin(model: Any, X: Any, column: int) -> Margin:
+    return Margin(log_probabilities(model.predict_proba(X)), np.asarray(model.classes_), column)

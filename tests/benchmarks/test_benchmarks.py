@@ -4,6 +4,7 @@ import shutil
 import sys
 from importlib import import_module
 from importlib.metadata import version
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -155,7 +156,7 @@ def test_the_readmes_figures_are_those_of_the_saved_runs():
     prose = " ".join(readme.split())
     arrow = "\N{RIGHTWARDS ARROW}"
     rows = real.headlines(saved_runs(real, Study("cpu", None, RESULTS / "real" / "cpu")))
-    assert readme.count(arrow) == 2 * len(rows) + 4
+    assert readme.count(arrow) == 2 * len(rows) + 8
     xrays = pd.read_csv(RESULTS / "xrays/cpu/table.csv", index_col=["encoder", "method"])
     for figure in ("worst group", "as in training"):
         plain, debiased = (xrays.loc["dinov2", m][figure].split()[0] for m in ("plain", "drift"))
@@ -175,6 +176,10 @@ def test_the_readmes_figures_are_those_of_the_saved_runs():
     for figure in ("HANS, argmax", "MultiNLI dev"):
         assert f"{before[figure]:.1f} {arrow} {after[figure]:.1f}" in prose
     assert f"reaches {after['moved threshold']:.1f}" in prose
+    base = pd.read_csv(RESULTS / "base_size/cpu/table.csv", index_col=["method", "main"])
+    for figure, model in product(("ordinary", "challenge"), ("bert", "roberta")):
+        assert f"{base[figure]['plain', model]} {arrow} {base[figure]['drift', model]}" in prose
+    assert "reaches {bert} and {roberta}".format(**base["moved threshold"]["drift"]) in prose
     ranks = pd.read_csv(RESULTS / "suspects/cpu/table.csv")["rank"].str.split(", ")
     assert (len(ranks), ranks.explode().astype(int).max()) == (6, 4)
     assert "first four suspects on each of six data sets" in prose
