@@ -1,5 +1,6 @@
 """Prediction on the CPU in each precision, against ONNX Runtime, OpenVINO and CrossEncoder."""
 
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -22,8 +23,7 @@ from .speed_contenders import MAX_LENGTH, Pairs
 
 _CPU = torch.device("cpu")
 _N_TRAIN = 16_000
-_IN_FP32 = ", fp32 only"  # a run that needs neither bf16 nor VNNI
-_ROUNDS = {"minilm": 16, "cross-encoder": 7, f"cross-encoder{_IN_FP32}": 5}
+_ROUNDS = {"minilm": 16, "cross-encoder": 7}
 
 
 def plan(study: Study) -> list[Cell]:
@@ -36,9 +36,8 @@ def run(study: Study, model: str) -> dict[str, Any]:
         raise SystemExit("This benchmark is for the CPU. On a GPU, speed times prediction too.")
     n_rounds, n_rows, n_single = study.choose((1, 12, 2), (_ROUNDS[model], 600, 20))
     X, y = load_pairs(study, "mnli_dev_matched", n_rounds * n_rows)
-    checkpoint = _checkpoint(study, model.removesuffix(_IN_FP32))
+    checkpoint = _checkpoint(study, model)
     precisions = ["fp32", "bf16", "int8"] if has_bf16(_CPU) else ["fp32", "int8"]
-    precisions = ["fp32"] if model.endswith(_IN_FP32) else precisions
     contenders, settings = _contenders(study, checkpoint, precisions)
     rounds: dict[str, list[Any]] = {name: [] for name in contenders}
     for start in range(0, len(X), n_rows):
@@ -107,25 +106,30 @@ def _contenders(
             ours = _ours(checkpoint, precision)
             ours(trial)  # as a peer's session is built before it is timed
             contenders[f"ours {precision}"] = ours, ours
-            if precision == "bf16":  # which ONNX Runtime lacks on x86
-                name, set_ups = "CrossEncoder", {"stock": peers.cross_encoder(checkpoint, "bf16")}
-            else:
-                paths = {graph: Path(folder, f"{graph}-{precision}.onnx") for graph in graphs}
-                name = "onnxruntime"
-                set_ups = {g: peers.OnnxRuntime(checkpoint, p).predict for g, p in paths.items()}
-            peer = f"{name} {precision}"
-            contenders[peer], settings[peer] = _at_its_best(set_ups, trial, study.choose(1, 3))
-            if precision != "int8":  # for which OpenVINO needs calibration data and another tool
-                given, peer = (
-                    (checkpoint, Path(folder, "exported-fp32.onnx")),
-                    f"openvino {precision}",
-                )
-                counts = {1, torch.get_num_threads()}
-                set_ups = {
-                    f"{n} streams": peers.OpenVino(*given, precision, n).predict for n in counts
-                }
+            for name, set_ups in _peers(checkpoint, Path(folder), graphs, precision):
+                peer = f"{name} {precision}"
                 contenders[peer], settings[peer] = _at_its_best(set_ups, trial, study.choose(1, 3))
     return contenders, settings
+
+
+def _peers(
+    checkpoint: Path, folder: Path, graphs: tuple[str, ...], precision: str
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each peer that has this precision, with the set-ups to choose from."""
+    streams = sorted({1, torch.get_num_threads()})
+    if precision == "bf16":  # which ONNX Runtime lacks on x86
+        yield "CrossEncoder", {"stock": peers.cross_encoder(checkpoint, "bf16")}
+    else:
+        paths = {graph: folder / f"{graph}-{precision}.onnx" for graph in graphs}
+        set_ups = {
+            f"{graph}, {n} streams": peers.OnnxRuntime(checkpoint, path, n).predict
+            for graph, path in paths.items()
+            for n in streams
+        }
+        yield "onnxruntime", set_ups
+    if precision != "int8":  # for which OpenVINO needs calibration data and another tool
+        given = checkpoint, folder / "exported-fp32.onnx", precision
+        yield "openvino", {f"{n} streams": peers.OpenVino(*given, n).predict for n in streams}
 
 
 def _ours(checkpoint: Path, precision: str) -> Predict:

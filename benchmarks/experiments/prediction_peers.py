@@ -4,6 +4,7 @@ import sys
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, cast
 
@@ -89,15 +90,18 @@ class _Runtime(ABC):
 
 
 class OnnxRuntime(_Runtime):
-    def __init__(self, checkpoint: Path, path: Path) -> None:
+    """``n_streams`` threads call one session, and share the cores between them."""
+
+    def __init__(self, checkpoint: Path, path: Path, n_streams: int) -> None:
         options = onnxruntime.SessionOptions()
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
-        options.intra_op_num_threads = torch.get_num_threads()
+        options.intra_op_num_threads = torch.get_num_threads() // n_streams
+        self.map: Any = ThreadPoolExecutor(n_streams).map if n_streams > 1 else map
         self.session = onnxruntime.InferenceSession(path, options)
         super().__init__(checkpoint, [each.name for each in self.session.get_inputs()])
 
     def _logits(self, batches: list[dict[str, np.ndarray]]) -> list[np.ndarray]:
-        return [self.session.run(None, batch)[0] for batch in batches]
+        return list(self.map(lambda batch: self.session.run(None, batch)[0], batches))
 
 
 class OpenVino(_Runtime):

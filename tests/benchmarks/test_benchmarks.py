@@ -230,11 +230,15 @@ def test_the_readmes_speeds_are_those_of_the_saved_runs():
     assert f"train {ratios.min():.1f} to {ratios.max():.1f} times as fast" in readme
     rows = pd.read_csv(RESULTS / "prediction/cpu/table.csv", index_col=["contender", "precision"])
     rows = rows.sort_index()
-    for precision, words in {"fp32": "as ONNX Runtime in fp32", "int8": "in int8"}.items():
-        medians = rows.loc["onnxruntime", precision]["ours / it"].str.split().str[0]
-        assert f"{medians.min()} to {medians.max()} times as fast {words}" in readme
-    (closest,) = rows.loc[[("openvino", "fp32")], "ours / it"].str.split().str[0]
-    assert f"{closest} times as fast as OpenVINO in fp32" in readme
+    for precision, peers in {
+        "fp32": ["ONNX Runtime", "OpenVINO"],
+        "bf16": ["OpenVINO"],
+        "int8": ["ONNX Runtime"],
+    }.items():
+        names = [(peer.lower().replace(" ", ""), precision) for peer in peers]
+        medians = rows.loc[names, "ours / it"].str.split().str[0]
+        ratios = f"{medians.min()} to {medians.max()}"
+        assert f"{ratios} times as fast as {' and '.join(peers)} in {precision}" in readme
     assert f"at least {rows.loc['ours', 'int8']['as in fp32'].min()}%" in readme
 
 
