@@ -5,6 +5,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 from typing import Any, cast
 
@@ -104,18 +105,25 @@ class OnnxRuntime(_Runtime):
         return list(self.map(lambda batch: self.session.run(None, batch)[0], batches))
 
 
+@cache
+def _openvino() -> tuple[Any, Any]:
+    """The module and one Core. Freeing two can leave a bad signal stack, so Ctrl-C segfaults."""
+    # Importing its converter, which is not needed, would send telemetry.
+    cast(Any, sys.modules).setdefault("openvino.tools.ovc", None)
+    import openvino
+
+    return openvino, openvino.Core()
+
+
 class OpenVino(_Runtime):
     """``n_streams`` batches run at once, and share the cores between them."""
 
     def __init__(self, checkpoint: Path, path: Path, precision: str, n_streams: int) -> None:
-        # Importing its converter, which is not needed, would send telemetry.
-        cast(Any, sys.modules).setdefault("openvino.tools.ovc", None)
-        import openvino
-
+        openvino, core = _openvino()
         settings = {"INFERENCE_PRECISION_HINT": precision.replace("fp", "f")}
         settings |= {"NUM_STREAMS": str(n_streams)}
         settings |= {"INFERENCE_NUM_THREADS": str(torch.get_num_threads())}
-        compiled = openvino.Core().compile_model(path, "CPU", settings)
+        compiled = core.compile_model(path, "CPU", settings)
         self.queue = openvino.AsyncInferQueue(compiled, n_streams)
         self.queue.set_callback(
             lambda done, found: found.append(done.get_output_tensor(0).data.copy())

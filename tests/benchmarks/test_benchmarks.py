@@ -1,6 +1,8 @@
+import gc
 import json
 import re
 import shutil
+import signal
 import sys
 from importlib import import_module
 from importlib.metadata import version
@@ -32,6 +34,16 @@ def not_finite(figures):
     return [name for name, value in numbers.items() if not np.isfinite(np.float64(value)).all()]
 
 
+def assert_that_ctrl_c_still_works():
+    gc.collect()  # OpenVINO changes the signal stack as it is freed
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            signal.raise_signal(signal.SIGINT)
+    finally:
+        signal.signal(signal.SIGINT, previous)
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_smoke_saves_every_run_and_a_rerun_skips_them(name, tmp_path, capsys, monkeypatch):
     if name == "prediction" and version("transformers").startswith("5.5."):
@@ -54,6 +66,7 @@ def test_smoke_saves_every_run_and_a_rerun_skips_them(name, tmp_path, capsys, mo
         assert record["figures"]["onnxruntime fp32: agreement"] == 1
         assert record["figures"]["openvino fp32: agreement"] == 1
         assert "openvino_telemetry" not in sys.modules
+        assert_that_ctrl_c_still_works()
     for table in folder.glob("*.csv"):
         assert not re.search(r"\b(nan|inf)\b", table.read_text()), table.name
 
