@@ -42,6 +42,13 @@ def load(study: Study, name: str) -> Data:
     return X[:n_rows], y[:n_rows]
 
 
+def load_mnli_train(study: Study) -> Data:
+    """MultiNLI's training pairs. The ``cpu`` preset has two samples of them, and joins both."""
+    names = study.choose(["mnli_train"], ["mnli_train", "mnli_train_more"], ["mnli_train"])
+    frames, labels = zip(*(load(study, name) for name in names), strict=True)
+    return pd.concat(frames, ignore_index=True), np.concatenate(labels)
+
+
 def load_pairs(study: Study, name: str, n_rows: int) -> tuple[list[tuple[str, str]], np.ndarray]:
     """The first rows as tuples, and their labels as integers, which any peer can take."""
     X, y = load(study, name)

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn_drift.inspection.comparing import Margin, log_probabilities
 
 from .data import Data
+from .entailment import entailment_column
 
 
 class MovedThreshold:
@@ -17,17 +18,14 @@ class MovedThreshold:
     """
 
     def __init__(self, plain: Any, X: Any, y: np.ndarray, accuracy: float) -> None:
-        self.plain = plain
-        margin = self._margin(X)
+        self.plain, self.column = plain, entailment_column(plain)
+        margin = _margin(plain, X, self.column)
         shifts = margin.values[margin.values > 0]
         right = margin.accuracies(np.asarray(y), shifts, np.ones(len(y))) * len(y)
         self.margin = float(shifts[right.round() >= round(accuracy * len(y))].max(initial=0))
 
     def predict(self, X: Any) -> np.ndarray:
-        return self._margin(X).predict(self.margin)
-
-    def _margin(self, X: Any) -> Margin:
-        return _margin(self.plain, X, list(self.plain.classes_).index("entailment"))
+        return _margin(self.plain, X, self.column).predict(self.margin)
 
 
 class BestThreshold:

@@ -16,7 +16,8 @@ from sklearn.frozen import FrozenEstimator
 import sklearn_drift as sd
 from sklearn_drift.neural.training import has_bf16
 
-from ..common.data import Data, load
+from ..common.data import Data, load, load_mnli_train
+from ..common.entailment import entailment_column, is_right
 from ..common.models import BERT_BASE, TINY_BERT, describe
 from ..common.outputs import Remembered
 from ..common.runs import Cell, Study, grid
@@ -67,10 +68,8 @@ def run(study: Study, main: str, method: str, bias: str, seed: int) -> dict[str,
         settings = settings | {"strength": model.fit(*_training_rows(study, main)).strength_}
 
     ordinary, challenge = (load(study, name) for name in _TESTS[main])
-    figures = {
-        "ordinary": _is_right(model, *ordinary).mean(),
-        "challenge": _is_right(model, *challenge).mean(),
-    }
+    on_ordinary, on_challenge = is_right(model, *ordinary), is_right(model, *challenge)
+    figures = {"ordinary": on_ordinary.mean(), "challenge": on_challenge.mean()}
     if main == "roberta":
         figures |= hans.score_hans(model, *challenge)
     if model is not plain:
@@ -79,17 +78,18 @@ def run(study: Study, main: str, method: str, bias: str, seed: int) -> dict[str,
             if main == "roberta"
             else BestThreshold(plain, ordinary, challenge, figures["ordinary"])
         )
-        figures["moved threshold"] = _is_right(moved, *challenge).mean()
-        for name, other, rows in (
-            ("change", plain, ordinary),
-            ("gain", plain, challenge),
-            ("gain over it", moved, challenge),
-        ):
-            gains = _is_right(model, *rows) - _is_right(other, *rows)
+        moved_on_challenge = is_right(moved, *challenge)
+        figures["moved threshold"] = moved_on_challenge.mean()
+        for name, gains in {
+            "change": on_ordinary - is_right(plain, *ordinary),
+            "gain": on_challenge - is_right(plain, *challenge),
+            "gain over it": on_challenge - moved_on_challenge,
+        }.items():
             figures |= {name: gains.mean(), f"{name}: margin": _Z * sem(gains)}
         if main == "roberta":
-            risks = (_entailment(each, challenge[0]) for each in (model, plain))
-            change, error = auc_change(challenge[1] == "entailment", *risks)
+            X, y = challenge
+            risks = (each.predict_proba(X)[:, entailment_column(each)] for each in (model, plain))
+            change, error = auc_change(y == "entailment", *risks)
             figures |= {"AUC change": change, "AUC change: margin": _Z * error}
     sizes = {"n_ordinary": len(ordinary[1]), "n_challenge": len(challenge[1])}
     return figures | {"settings": settings | sizes}
@@ -156,22 +156,8 @@ def _training_rows(study: Study, main: str) -> Data:
         X, y = load(study, "snli_train")
         n_rows = study.rows or study.choose(len(y), _SNLI_PAIRS, len(y))
         return X[:n_rows], y[:n_rows]
-    X, y = load(replace(study, rows=None), "mnli_train")
-    if study.preset == "cpu":
-        X_more, y_more = load(study, "mnli_train_more")
-        X, y = pd.concat([X, X_more], ignore_index=True), np.r_[y, y_more]
+    X, y = load_mnli_train(replace(study, rows=None))
     n_words = (X["premise"] + " " + X["hypothesis"]).str.split().str.len().to_numpy()
     n_rows = study.rows or study.choose(60, _SHORTEST_PAIRS, len(y))
     rows = np.sort(np.argsort(n_words, kind="stable")[:n_rows])
     return X.iloc[rows], y[rows]
-
-
-def _is_right(model: Any, X: pd.DataFrame, y: np.ndarray) -> np.ndarray:
-    predicted = model.predict(X)
-    if "non-entailment" in y:  # HANS has two classes
-        predicted, y = predicted == "entailment", y == "entailment"
-    return (predicted == y).astype(float)
-
-
-def _entailment(model: Any, X: pd.DataFrame) -> np.ndarray:
-    return model.predict_proba(X)[:, model.classes_.tolist().index("entailment")]

@@ -10,7 +10,7 @@ from sklearn.frozen import FrozenEstimator
 
 import sklearn_drift as sd
 
-from ..common.data import load
+from ..common.data import load_mnli_train
 from ..common.models import describe, make_main
 from ..common.runs import Cell, Study, grid
 
@@ -113,9 +113,8 @@ def _best_shift(model: Any, held_out: Part) -> np.ndarray:
 @cache
 def parts(study: Study) -> tuple[Part, Part, Part]:
     """Training, held-out and test rows. The dev set's smallest groups are too small to score."""
-    names = study.choose(["mnli_train"], ["mnli_train", "mnli_train_more"], ["mnli_train"])
-    frames, labels = zip(*(load(study, name) for name in names), strict=True)
-    X, y = pd.concat(frames)[["premise", "hypothesis"]], np.concatenate(labels)
+    X, y = load_mnli_train(study)
+    X = X[["premise", "hypothesis"]]
     pattern = study.choose(r"\bIndeed\b", _NEGATION)  # generated rows hold no negation
     negated = X["hypothesis"].str.contains(pattern).to_numpy()
     order = np.random.default_rng(0).permutation(len(y))

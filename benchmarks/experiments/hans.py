@@ -18,6 +18,7 @@ from ..common.contenders import (
     plan_trained_here,
 )
 from ..common.data import Data, load, sample
+from ..common.entailment import entailment_column, is_right
 from ..common.mnli import frozen_bias
 from ..common.models import describe
 from ..common.plots import draw_dots
@@ -68,12 +69,12 @@ def run(study: Study, main: str, method: str, bias: str, seed: int) -> dict[str,
     figures = _scores(study, model, dev, hans)
     if model is not plain:
         before = _scores(study, plain, dev, hans)
-        moved = MovedThreshold(plain, *dev, figures["MultiNLI dev"]).predict(hans[0])
+        moved = MovedThreshold(plain, *dev, figures["MultiNLI dev"])
         figures |= {
             "dev change": figures["MultiNLI dev"] - before["MultiNLI dev"],
             "debiased change": figures["dev, debiased"] - before["dev, debiased"],
             "HANS gain": figures["HANS, argmax"] - before["HANS, argmax"],
-            "moved threshold": np.mean((moved == "entailment") == (hans[1] == "entailment")),
+            "moved threshold": is_right(moved, *hans).mean(),
             "AUC change": figures["HANS AUC"] - before["HANS AUC"],
         }
     return figures | {"settings": settings | sizes}
@@ -145,7 +146,7 @@ def score_hans(model: Any, X: pd.DataFrame, y: np.ndarray) -> dict[str, float]:
         hans_report(y, collapse_to_entailment(proba, model.classes_, method=how), X["heuristic"])
         for how in ("argmax", "sum")
     )
-    entailment = proba[:, model.classes_.tolist().index("entailment")]
+    entailment = proba[:, entailment_column(model)]
     return {
         "HANS, argmax": by_argmax.loc["all", "accuracy"],
         "HANS, sum": by_sum.loc["all", "accuracy"],

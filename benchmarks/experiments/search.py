@@ -15,6 +15,7 @@ import sklearn_drift as sd
 from sklearn_drift.inspection import compare_models
 from sklearn_drift.metrics import debiasing_weights
 
+from ..common.entailment import is_right
 from ..common.runs import Cell, Study, grid
 from ..common.site_table import make_main, make_site_table
 from .search_tasks import GENERATED, REAL, Case
@@ -80,8 +81,7 @@ def _by_hand(case: Case, remedy: str, seed: int) -> Any:
 def _score(model: Any, measure: Any) -> float:
     _, test, scoring = measure
     if "non-entailment" in set(np.ravel(test["y"]).tolist()) - set(getattr(model, "classes_", ())):
-        entailed = model.predict(test["X"]) == "entailment"  # as in HANS
-        return np.mean(entailed == (test["y"] == "entailment"))
+        return is_right(model, test["X"], test["y"]).mean()
     return check_scoring(scoring=scoring)(model, test["X"], test["y"])
 
 
